@@ -16,6 +16,7 @@ from fmridecode.align.matching import all_matched, held_out_rows, matching_loss
 from fmridecode.align.ridge import Ridge
 from fmridecode.align.transport import OptimalTransport
 from fmridecode.errors import InputError
+from fmridecode.log import Note
 from fmridecode.parallel import spread
 
 REGRESSION = Ridge(flattening=3.0, rescale=True)
@@ -113,10 +114,11 @@ class Blend(Alignment):
     def describe(self) -> list[str]:
         regression, transport = self.shares or (0, 0)
         kind = "local transport" if self.locality else "transport"
-        return [
-            f"The alignment maps chose a blend of {regression:.0%} regression, "
-            f"{transport:.0%} {kind} and {abs(1 - regression - transport):.0%} no alignment."
-        ]
+        shares = (
+            f"{regression:.0%} regression, {transport:.0%} {kind} and "
+            f"{abs(1 - regression - transport):.0%} no alignment"
+        )
+        return [Note(f"The alignment maps chose a blend of {shares}.", blend=shares)]
 
     def tuned(self, parcels: Iterable[Parcel]) -> Alignment:
         if self.shares is not None:

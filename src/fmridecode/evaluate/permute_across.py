@@ -11,6 +11,7 @@ from fmridecode.evaluate.null import Null, cheap_count, full_null, sequential_nu
 from fmridecode.evaluate.relabelling import COARSE, generator, relabelling, shuffled
 from fmridecode.evaluate.result import Evaluation
 from fmridecode.evaluate.significance import add_group_tests, add_subject_tests
+from fmridecode.log import Note
 
 Fold = tuple[np.ndarray, np.ndarray, np.ndarray]  # a Gram matrix; masks of training and test rows
 # From all rows' labels, and a fold, to the predictions for its test rows.
@@ -62,9 +63,13 @@ class AcrossTests:
                 nulls[subject, method] = full_null(own[0], own[1:])
         if self.shuffled:
             evaluation.notes.append(
-                f"In {len(self.shuffled)} of {len(self.rows)} subjects the order of the maps "
-                "allows few relabellings, so labels were shuffled freely within runs. That takes "
-                "a run's maps to be exchangeable, and a run of one condition cannot be tested."
+                Note(
+                    f"In {len(self.shuffled)} of {len(self.rows)} subjects the order of the maps "
+                    "allows few relabellings, so labels were shuffled freely within runs. That "
+                    "takes a run's maps to be exchangeable, and a run of one condition cannot be "
+                    "tested.",
+                    shuffled=True,
+                )
             )
         add_subject_tests(evaluation, nulls)
         add_group_tests(evaluation, self.group_nulls)

@@ -33,3 +33,25 @@ def ignored_regressors(design: Design) -> np.ndarray:
     """The regressors of the conditions that are modelled but not classified."""
     others = design.events[~design.events["decoded"]]
     return regressors(others, np.unique(others["condition"].to_numpy(str)), design.frame_times)
+
+
+def neighbour_regressors(design: Design) -> np.ndarray:
+    """What the undecoded conditions evoke, with derivatives for a response that is early or late.
+
+    A condition whose events start with decoded ones, such as a button press, is a part of those
+    trials. No model could tell the two apart, so it gets no regressor.
+    """
+    events = design.events
+    others = events[~events["decoded"] & ~events["condition"].isin(companions(design))]
+    names, times = np.unique(others["condition"].to_numpy(str)), design.frame_times
+    early, late = (regressors(others, names, times + shift) for shift in (0.5, -0.5))
+    return np.hstack([regressors(others, names, times), early - late])
+
+
+def companions(design: Design) -> list[str]:
+    """The undecoded conditions whose events mostly share their onset with a decoded event."""
+    events = design.events
+    others = events[~events["decoded"]]
+    together = others["onset"].isin(events["onset"][events["decoded"]])
+    shares = together.groupby(others["condition"]).mean()
+    return shares.index[shares > 0.5].tolist()

@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 from fmridecode.data.run import Design
+from fmridecode.log import Note
 
 # Events of one condition belong together when the pause between them is at most this, in seconds.
 MAX_PAUSE = 4.0
@@ -60,8 +61,11 @@ def trial_table(
     found = (
         f"a block design: {len(events)} events form" if in_blocks else "an event-related design:"
     )
-    notes = [
-        f"Found {found} {len(trials)} {unit} in {len(designs)} run{'s' * (len(designs) != 1)}."
+    notes: list[str] = [
+        Note(
+            f"Found {found} {len(trials)} {unit} in {len(designs)} run{'s' * (len(designs) != 1)}.",
+            design=unit,
+        )
     ]
     lost = trials[~trials["usable"].astype(bool)]
     if len(lost):

@@ -70,7 +70,7 @@ def read_confounds(
         findings.add(f"Runs with no confound that matches {pattern!r}", [run])
     names = _matching(table, _MOTION if wanted is None else wanted)
     if names:
-        findings.add(f"Runs with the confounds {listing(names, 12)}", [run])
+        findings.add(f"Runs with the confounds {listing(names, 12)}", [run], confounds=names)
     elif wanted is None:
         findings.add("Runs whose confounds file has no motion parameters", [run])
     confounds = _matrix(table, names, path)

@@ -2,6 +2,9 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
+from typing import Any
+
+from fmridecode.log import Note, about
 
 
 def listing(items: Iterable[object], most: int = 8) -> str:
@@ -23,7 +26,7 @@ def by_sentence(sentences: Mapping[str, list[str]]) -> list[str]:
         for sentence in dict.fromkeys(own):
             subjects[sentence].append(subject)
     return [
-        sentence if len(names) == len(sentences) > 1 else f"{listing(names, 20)}: {sentence}"
+        sentence if len(names) == len(sentences) > 1 else about(listing(names, 20), sentence)
         for sentence, names in subjects.items()
     ]
 
@@ -33,9 +36,11 @@ class Findings:
 
     def __init__(self) -> None:
         self._cases: defaultdict[str, list[str]] = defaultdict(list)
+        self._facts: dict[str, dict[str, Any]] = {}
 
-    def add(self, kind: str, cases: Iterable[str]) -> None:
+    def add(self, kind: str, cases: Iterable[str], **facts: Any) -> None:
         self._cases[kind].extend(cases)
+        self._facts[kind] = facts
 
     def add_lookalikes(self, conditions: Iterable[str]) -> None:
         spellings = defaultdict(list)
@@ -49,4 +54,4 @@ class Findings:
     def report(self, notes: list[str]) -> None:
         for kind, cases in self._cases.items():
             if cases:
-                note(notes, f"{kind} ({len(cases)}): {listing(cases)}.")
+                note(notes, Note(f"{kind} ({len(cases)}): {listing(cases)}.", **self._facts[kind]))

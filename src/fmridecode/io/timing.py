@@ -51,6 +51,8 @@ def read_timing(image: Image, sidecars: Sequence[Path], run: str, findings: Find
     start_time = seconds("StartTime", -_LONGEST_TR, _LONGEST_TR) or 0.0
     if high_pass := seconds("HighPassCutoff", 2 * t_r, 1e6):
         findings.add(
-            f"Runs filtered before at {high_pass:g} s, to which no other cut-off applies", [run]
+            f"Runs filtered before at {high_pass:g} s, to which no other cut-off applies",
+            [run],
+            earlier_high_pass=high_pass,
         )
     return Timing(t_r, start_time, high_pass)

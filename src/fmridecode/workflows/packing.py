@@ -11,6 +11,7 @@ from fmridecode.data.space import Space
 from fmridecode.data.space_archive import space_from_archive
 from fmridecode.evaluate.null import Null
 from fmridecode.evaluate.result import BrainMap, Evaluation
+from fmridecode.log import Note
 
 
 @dataclass(eq=False)
@@ -36,6 +37,8 @@ def pack(value: Any) -> Archive:
 
     def packed(value: Any) -> Any:
         match value:
+            case Note():
+                return ["note", str(value), packed(value.facts)]
             case str():
                 return value
             case np.generic():
@@ -74,6 +77,8 @@ def unpack(archive: Archive) -> Any:
 
     def unpacked(value: Any) -> Any:
         match value:
+            case ["note", sentence, facts]:
+                return Note(sentence, **unpacked(facts))
             case ["scalar", dtype, number]:
                 return np.dtype(dtype).type(number)
             case ["bytes", name]:

@@ -9,6 +9,7 @@ import pandas as pd
 
 from fmridecode.errors import InputError
 from fmridecode.io.notes import listing
+from fmridecode.log import Note
 
 # A condition, and how often it came before. A movie's volumes all have the condition "".
 Key = tuple[str, int]
@@ -26,7 +27,11 @@ def with_uses(rows: pd.DataFrame, decoding: bool, notes: list[str]) -> pd.DataFr
             )
         first = first_run(runs)
         rows = rows.assign(use=np.where(rows["run"] == first, "align", "decode"))
-        notes.append(f"Aligned on the first run ({first})." if runs else "Aligned on all maps.")
+        notes.append(
+            Note(f"Aligned on the first run ({first}).", first_run=True)
+            if runs
+            else "Aligned on all maps."
+        )
     if (count := np.sum(rows["use"] == "align")) < LEAST_ALIGNMENT_MAPS:
         raise InputError(
             f"Alignment needs at least {LEAST_ALIGNMENT_MAPS} maps, and has {count}. "

@@ -11,6 +11,7 @@ from fmridecode.io.bids import BidsStudy
 from fmridecode.io.bids_layout import RunFiles
 from fmridecode.io.images import image_files
 from fmridecode.io.selection import Selection
+from fmridecode.log import Note
 from fmridecode.preprocess.standard import SPACE
 from fmridecode.workflows.derivative import Derivative
 from fmridecode.workflows.preprocess import write_page
@@ -41,11 +42,14 @@ class RawStudy(BidsStudy):
         self._raw = RawScans(root, selection)
         self._derivative = Derivative(_cache(root, settings.cache, out), root, self._settings)
         self._done: dict[str, tuple[list[RunFiles], list[str]]] = {}
-        self.notes.append(
-            f"The raw scans were preprocessed into {self._derivative.folder}, with the defaults of "
-            f"'fmridecode preprocess' ({SPACE} at {self._settings.resolution} mm, "
-            f"{self._settings.smoothing:g} mm smoothing). Look at each subject's page there."
+        steps = (
+            f"{SPACE} at {self._settings.resolution} mm, {self._settings.smoothing:g} mm smoothing"
         )
+        sentence = (
+            f"The raw scans were preprocessed into {self._derivative.folder}, with the defaults of "
+            f"'fmridecode preprocess' ({steps}). Look at each subject's page there."
+        )
+        self.notes.append(Note(sentence, raw=steps))
         self._derivative.claim(self.simulated)
 
     def files(self, subject: str) -> list[Path]:

@@ -20,6 +20,7 @@ from fmridecode.io.atlases import atlas_files, load_atlas
 from fmridecode.io.images import open_image
 from fmridecode.io.named_atlases import is_name
 from fmridecode.io.study import BidsStudy, Study
+from fmridecode.log import Note
 from fmridecode.workflows.settings import ReadingSettings, RegionSettings, SampleSettings
 
 N_REGIONS = 200  # between the 96 and the 965 of the paper, which does better with more
@@ -69,7 +70,9 @@ def high_pass_cutoff(
     fresh = [design.name for design in designs if not design.high_pass]
     which = f" (only run {', '.join(fresh)})" if len(fresh) < len(designs) else ""
     filtered = f", high-pass filtered at {high_pass:g} s{which}" if high_pass and fresh else ""
-    notes.append(f"Each run was detrended{filtered} and scaled to unit variance.")
+    applied = {"high_pass": high_pass} if filtered else {}
+    sentence = f"Each run was detrended{filtered} and scaled to unit variance."
+    notes.append(Note(sentence, cleaned=True, **applied))
     return high_pass
 
 
@@ -80,10 +83,11 @@ def regions(settings: RegionSettings, space: Space, n_regions: int, notes: list[
     if not n_regions:
         return Atlas(np.ones(len(space), np.int32))
     atlas = cut_space(space, n_regions)
-    notes.append(
-        f"No atlas was given, so the {len(space):,} voxels were cut into {atlas.labels.max()} "
-        "compact regions."
+    count = int(atlas.labels.max())
+    sentence = (
+        f"No atlas was given, so the {len(space):,} voxels were cut into {count} compact regions."
     )
+    notes.append(Note(sentence, regions=count))
     return atlas
 
 

@@ -57,7 +57,10 @@ class ReadingSettings(Settings):
 
     participant_label: tuple[str, ...] = option((), "Subjects to use. Default: all.")
     task: str | None = option(None, "The BIDS task, where there are several.")
-    space: str | None = option(None, "The BIDS space, if several: NAME or NAME:res-2.")
+    space: str | None = option(
+        None, "The BIDS space, if several: NAME, NAME:res-2 or NAME:cohort-1."
+    )
+    desc: str | None = option(None, "The BIDS desc of the runs, if several. Default: preproc.")
     conditions: tuple[str, ...] = option(
         (), "Conditions to use; rows marked align are always kept. Default: all."
     )

@@ -14,6 +14,7 @@ from fmridecode.features.condition_maps import condition_maps, condition_rows
 from fmridecode.features.connectivity import check_length
 from fmridecode.features.trials import find_trials
 from fmridecode.io.study import BidsStudy, Study
+from fmridecode.log import Note
 from fmridecode.workflows.pairing import first_run, with_uses
 from fmridecode.workflows.profiles import segments
 from fmridecode.workflows.reading import high_pass_cutoff
@@ -93,7 +94,9 @@ def _from_runs(
         parts.append(Samples(run.signal[steady], rows, recording.space))
     if others := [run for run in recording.runs if run.design.name not in series]:
         parts.append(condition_maps(replace(recording, runs=others), high_pass))
-        notes.append(f"Each {'other ' * bool(series)}run gave one t map per condition.")
+        notes.append(
+            Note(f"Each {'other ' * bool(series)}run gave one t map per condition.", t_maps=True)
+        )
     rows = pd.concat([part.rows for part in parts], ignore_index=True)
     return Samples(np.vstack([part.values for part in parts]), rows, recording.space)
 

@@ -7,6 +7,7 @@ from functools import partial
 from fmridecode.errors import InputError
 from fmridecode.evaluate.result import Evaluation
 from fmridecode.io.study import Study
+from fmridecode.log import about
 from fmridecode.parallel import console, spread
 from fmridecode.workflows.cache import Cache
 from fmridecode.workflows.failures import why_failed
@@ -87,5 +88,5 @@ def _attempt(command: str, work: Work, subject: str) -> Evaluation:
         part = work(subject, notes)
     except Exception as error:
         part = Evaluation(command, failures={subject: why_failed(error)})
-    part.notes = [f"{subject}: {note}" for note in dict.fromkeys(notes + part.notes)]
+    part.notes = [about(subject, note) for note in dict.fromkeys(notes + part.notes)]
     return part
