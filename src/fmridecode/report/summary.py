@@ -43,7 +43,21 @@ def summary(evaluation: Evaluation) -> str:
         "study": _compared,
         "searchlight": _searched,
     }
-    return describers.get(evaluation.command, _decoded)(evaluation)
+    answer = describers.get(evaluation.command, _decoded)(evaluation)
+    return " ".join(filter(None, [_confounded(evaluation), answer]))
+
+
+def _confounded(evaluation: Evaluation) -> str:
+    table = evaluation.tables.get("place")
+    if table is None or not table["confounded"].any():
+        return ""
+    rows = table[table["confounded"]]
+    who = f"In {len(rows)} of {len(table)} subjects, the" if len(table) > 1 else "The"
+    return (
+        f"{who} place in the run alone predicts the held-out labels ({rows['accuracy'].mean():.1%}, "
+        f"where chance is {rows['chance'].mean():.1%}), because the order mostly repeats. A decoder "
+        "may read that place and not the condition, so those scores have no p-value."
+    )
 
 
 def _searched(evaluation: Evaluation) -> str:
