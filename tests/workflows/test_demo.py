@@ -5,7 +5,7 @@ import pytest
 
 import fmridecode
 from fmridecode.cli import main
-from fmridecode.workflows.outputs import Outputs
+from fmridecode.workflows.outputs import open_outputs
 from fmridecode.workflows.settings import WithinSettings
 
 
@@ -32,7 +32,8 @@ def test_the_demo_finds_the_planted_signal_and_can_run_twice(tmp_path, capsys):
 
 
 def test_the_demo_leaves_a_real_analysis_alone(tmp_path):
-    Outputs(tmp_path, tmp_path / "real", "within", WithinSettings()).write("scores.tsv", b"real")
+    with open_outputs(tmp_path, tmp_path / "real", "within", WithinSettings()) as outputs:
+        outputs.write("scores.tsv", b"real")
     with pytest.raises(fmridecode.InputError, match="different analysis"):
         fmridecode.demo(tmp_path)
     assert sorted(path.name for path in tmp_path.iterdir()) == ["scores.tsv", "settings.json"]

@@ -1,6 +1,7 @@
 import errno
 import io
 import json
+from contextlib import closing
 from pathlib import Path
 
 import nibabel as nib
@@ -68,6 +69,7 @@ def test_overwriting_removes_our_files_only_and_not_before_there_are_new_ones(ou
     folder = outputs(seed=1, overwrite=True)
     assert old.exists()
     folder.write("scores.tsv", b"new")
+    folder.close()
     assert {p.name for p in folder.folder.iterdir()} == {"mine.txt", "scores.tsv", "settings.json"}
 
 
@@ -89,7 +91,8 @@ def test_inputs_and_files_of_the_user_are_never_replaced(outputs, tmp_path):
 
 
 def test_an_edited_record_cannot_remove_files_outside(outputs, tmp_path):
-    outputs().write("scores.tsv", b"")
+    with closing(outputs()) as first:
+        first.write("scores.tsv", b"")
     record = tmp_path / "out" / "settings.json"
     record.write_text(record.read_text().replace('"scores.tsv"', '"scores.tsv", "../mine.txt"'))
     (tmp_path / "mine.txt").touch()
@@ -108,6 +111,7 @@ def test_a_full_disk_leaves_no_partial_file(outputs, monkeypatch):
     with monkeypatch.context() as patch, pytest.raises(OSError, match=r"scores\.tsv"):
         patch.setattr(Path, "open", fill)
         folder.write("scores.tsv", b"other")
+    folder.close()
     assert (path.read_bytes(), files(folder.folder)) == (b"whole", ["scores.tsv", "settings.json"])
 
 

@@ -15,7 +15,7 @@ from fmridecode.workflows.cache import Cache, open_cache
 from fmridecode.workflows.fingerprints import fingerprint
 from fmridecode.workflows.group import read_group
 from fmridecode.workflows.opening import open_input
-from fmridecode.workflows.outputs import Outputs
+from fmridecode.workflows.outputs import open_outputs
 from fmridecode.workflows.result import Result, finish
 from fmridecode.workflows.settings import AcrossSettings, resolve
 from fmridecode.workflows.template import MODEL_FILE, build_template
@@ -31,35 +31,41 @@ def across(input: str | Path, out: str | Path | None = None, **options: Any) -> 
     template with its decoder, which is saved as ``out/template.npz``.
     """
     settings = resolve(AcrossSettings, options)
-    outputs = None if out is None else Outputs(out, input, "across", settings)
-    cache = open_cache(input, settings, outputs)
-    study = open_input(input, settings, outputs)
-    strict = settings.protocol != "paper"
-    with workers(settings.jobs, settings.scheduler):
-        group, notes, failures = read_group(study, settings)
-        remember = _remembering(cache, group, settings, study.simulated)
-        tests = settings.permutations, settings.seed
-        evaluation = evaluate_across(
-            group, settings.method, strict, settings.classifier, *tests, settings.folds, remember
-        )
-        if not strict:
-            notes.append(
-                "The protocol is 'paper': a template includes the test subject's alignment maps, "
-                "though never their decoded maps. The default leaves the subject out."
+    with open_outputs(out, input, "across", settings) as outputs:
+        cache = open_cache(input, settings, outputs)
+        study = open_input(input, settings, outputs)
+        strict = settings.protocol != "paper"
+        with workers(settings.jobs, settings.scheduler):
+            group, notes, failures = read_group(study, settings)
+            remember = _remembering(cache, group, settings, study.simulated)
+            tests = settings.permutations, settings.seed
+            evaluation = evaluate_across(
+                group,
+                settings.method,
+                strict,
+                settings.classifier,
+                *tests,
+                settings.folds,
+                remember,
             )
-        if any(name.startswith("pairwise") for name in settings.method):
-            notes.append(
-                "Pairwise methods have no common space, so their group maps are in the brain of "
-                f"the first subject ({group.members[0].name})."
-            )
-        evaluation.notes[:0] = notes
-        evaluation.failures, evaluation.simulated = failures, study.simulated
-        model = _saved_model(group, settings, evaluation, remember)
-        if model is not None and outputs is not None:
-            outputs.write(MODEL_FILE, model.to_bytes())
-        if cache is not None:
-            cache.tidy()
-        result = finish(evaluation, settings, outputs)
+            if not strict:
+                notes.append(
+                    "The protocol is 'paper': a template includes the test subject's alignment "
+                    "maps, though never their decoded maps. The default leaves the subject out."
+                )
+            if any(name.startswith("pairwise") for name in settings.method):
+                notes.append(
+                    "Pairwise methods have no common space, so their group maps are in the brain "
+                    f"of the first subject ({group.members[0].name})."
+                )
+            evaluation.notes[:0] = notes
+            evaluation.failures, evaluation.simulated = failures, study.simulated
+            model = _saved_model(group, settings, evaluation, remember)
+            if model is not None and outputs is not None:
+                outputs.write(MODEL_FILE, model.to_bytes())
+            if cache is not None:
+                cache.tidy()
+            result = finish(evaluation, settings, outputs)
     result.model = None if model is None else DecodingTemplate.from_archive(model)
     return result
 

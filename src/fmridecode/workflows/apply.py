@@ -13,7 +13,7 @@ from fmridecode.workflows.apply_decoder import apply_decoder
 from fmridecode.workflows.apply_template import apply_template
 from fmridecode.workflows.models import load
 from fmridecode.workflows.opening import open_input
-from fmridecode.workflows.outputs import Outputs
+from fmridecode.workflows.outputs import open_outputs
 from fmridecode.workflows.result import Result, finish
 from fmridecode.workflows.settings import ApplySettings, resolve
 
@@ -38,8 +38,7 @@ def apply(
     if settings.align_task is not None and getattr(loaded, "targets_", None) is None:
         raise InputError(f"{model} was not built on connectivity. Leave --align-task out.")
     settings = _as_trained(settings, loaded)
-    outputs = None if out is None else Outputs(out, input, "apply", settings, model)
-    with workers(settings.jobs):
+    with open_outputs(out, input, "apply", settings, model) as outputs, workers(settings.jobs):
         if isinstance(loaded, Decoder):
             ignored = loaded.recipe.ignored if loaded.recipe and not settings.conditions else ()
             study = open_input(input, settings, outputs, unlabelled=True, ignored=ignored)

@@ -5,7 +5,7 @@ from typing import Any
 
 from fmridecode.parallel import console
 from fmridecode.workflows.across import across
-from fmridecode.workflows.outputs import Outputs
+from fmridecode.workflows.outputs import full_path, open_outputs
 from fmridecode.workflows.result import Result
 from fmridecode.workflows.settings import AcrossSettings, SeededSettings, WithinSettings, resolve
 from fmridecode.workflows.simulate import simulate_study
@@ -25,12 +25,14 @@ def demo(out: str | Path, **options: Any) -> Result:
     The options are `seed`, `jobs`, `overwrite` and `config`.
     """
     settings = resolve(SeededSettings, options)
-    study, second = (Path(out).expanduser() / name for name in ("study", "across"))
+    study, second = (full_path(out, "output folder") / name for name in ("study", "across"))
     few = vars(settings) | {"participant_label": DECODED_WITHIN}
     # A folder that holds another analysis is refused before anything is simulated into it.
-    Outputs(out, study, "within", resolve(WithinSettings, few))
-    Outputs(second, study, "across", resolve(AcrossSettings, vars(settings)))
-    simulate_study(study, n_subjects=N_SUBJECTS, signal=SIGNAL, seed=settings.seed)
+    with (
+        open_outputs(out, study, "within", resolve(WithinSettings, few)),
+        open_outputs(second, study, "across", resolve(AcrossSettings, vars(settings))),
+    ):
+        simulate_study(study, n_subjects=N_SUBJECTS, signal=SIGNAL, seed=settings.seed)
     console.print(f"Decoding a simulated study, written to {study}. These are not real data.")
     result = within(study, out, **few)
     result.across = across(study, second, **vars(settings))

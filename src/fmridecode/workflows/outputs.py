@@ -1,13 +1,14 @@
 """The output folder: whether it may be used, and writing to it without losing anything.
 
 ``settings.json`` lists the files that were written. Only those are ever replaced or removed.
+While a command runs, and after it is killed, the list goes on in a journal, a line per file.
 """
 
 import json
 import os
 import tempfile
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -15,10 +16,12 @@ from fmridecode.data.atomic import remove_partials, write_atomically
 from fmridecode.errors import InputError
 from fmridecode.evaluate.result import BrainMap
 from fmridecode.workflows.fingerprints import versions
+from fmridecode.workflows.folder_lock import locked
 from fmridecode.workflows.formats import FileLabels, image_bytes
 from fmridecode.workflows.settings import Settings
 
 RECORD = "settings.json"
+JOURNAL = ".fmridecode.journal"
 REPORT = "report.html"
 _USUAL_FILES = (REPORT, "scores.tsv", "predictions.tsv", "search.tsv", "chosen.tsv")
 
@@ -37,9 +40,9 @@ class Outputs:
         settings: Settings,
         model: str | Path | None = None,
     ) -> None:
-        self.folder = Path(out).expanduser().resolve()
-        source = Path(input).expanduser().resolve()
-        self._record: dict[str, Any] = record_of(command, source, settings) | {"files": []}
+        self.folder, source = full_path(out, "output folder"), full_path(input, "input")
+        self._record = record_of(command, source, settings)
+        self._written: dict[str, None] = {}  # a set that keeps its order
         given = [
             source,
             *(Path(v) for v in self._record["settings"].values() if isinstance(v, str)),
@@ -77,13 +80,13 @@ class Outputs:
         if not self._holds(name):
             raise InputError(f"{self.folder / name} leads outside the output folder {self.folder}.")
         self._check_replaceable(name)
-        if not self._record["files"]:
+        if not self._written:
             self._remove_stale()
-        if name not in self._record["files"]:
+            self._save_record()
+        if name not in self._written:
             # Listed first, so that an interrupted command leaves no file unaccounted for.
-            self._record["files"].append(name)
-            record = json.dumps(self._record, indent=2) + "\n"
-            write_atomically(self.folder / RECORD, record.encode())
+            self._add_to_journal(name)
+            self._written[name] = None
         write_atomically(self.folder / name, data)
         return self.folder / name
 
@@ -96,18 +99,45 @@ class Outputs:
         for ending, image in brain_map.space.to_images(brain_map.values).items():
             self.write(owner / "maps" / f"{stem}{ending}", image_bytes(image, ending))
 
+    def close(self) -> None:
+        """Move the journal's list into the record."""
+        if self._written:
+            self._save_record()
+
+    def _save_record(self) -> None:
+        record = json.dumps(self._record | {"files": list(self._written)}, indent=2) + "\n"
+        write_atomically(self.folder / RECORD, record.encode())
+        (self.folder / JOURNAL).unlink(missing_ok=True)
+
+    def _add_to_journal(self, name: str) -> None:
+        path = self.folder / JOURNAL
+        try:
+            with path.open("ab") as journal:
+                journal.write(f"{json.dumps(name)}\n".encode())
+        except OSError as error:
+            # A full disk's error names no file.
+            raise OSError(error.errno, error.strerror, str(path)) from error
+
+    def _journalled(self) -> list[str]:
+        path = self.folder / JOURNAL
+        if not path.exists():
+            return []
+        # A line that was cut short names a file that was never begun.
+        *whole_lines, _ = path.read_bytes().split(b"\n")
+        return [json.loads(line) for line in whole_lines]
+
     def _earlier_files(self, settings: Settings) -> set[str]:
         path = self.folder / RECORD
         if not path.exists():
             return set()
         with _earlier(path) as earlier:
-            files = {name for name in earlier["files"] if self._holds(name)}
+            files = {name for name in earlier["files"] + self._journalled() if self._holds(name)}
         check_overwrite(self.folder, self._record, settings)
         return files
 
     def _check_replaceable(self, name: str) -> None:
         path = self.folder / name
-        if not os.path.lexists(path) or name in self._record["files"]:
+        if not os.path.lexists(path) or name in self._written:
             return
         # Where the disk ignores case, an earlier file may answer to another spelling.
         earlier = (self.folder / old for old in self._stale if old.lower() == name.lower())
@@ -133,6 +163,34 @@ class Outputs:
                     break
                 parent.rmdir()
         self._stale = set()
+
+
+@contextmanager
+def open_outputs(
+    out: str | Path | None,
+    input: str | Path,
+    command: str,
+    settings: Settings,
+    model: str | Path | None = None,
+) -> Iterator[Outputs | None]:
+    """A command's folder, if it has one, which no other command can use until the block ends."""
+    source = full_path(input, "input")
+    if out is None:
+        yield None
+        return
+    folder = full_path(out, "output folder")
+    check_place(folder, source)
+    with locked(folder), closing(Outputs(folder, source, command, settings, model)) as outputs:
+        yield outputs
+
+
+def full_path(given: str | Path, role: str) -> Path:
+    if not isinstance(given, str | os.PathLike):
+        raise InputError(
+            f"The {role} must be a path, not {type(given).__name__}. Commands read a BIDS folder "
+            "or a table of maps. For arrays, use an estimator such as fmridecode.FacetEnsemble."
+        )
+    return Path(given).expanduser().resolve()
 
 
 def record_of(command: str, source: Path, settings: Settings) -> dict[str, Any]:

@@ -17,7 +17,7 @@ from fmridecode.io.study import Study
 from fmridecode.parallel import workers
 from fmridecode.workflows.cache import open_cache
 from fmridecode.workflows.opening import open_input
-from fmridecode.workflows.outputs import Outputs
+from fmridecode.workflows.outputs import open_outputs
 from fmridecode.workflows.reading import subject_features
 from fmridecode.workflows.result import Result, finish
 from fmridecode.workflows.settings import SearchlightSettings, resolve
@@ -31,23 +31,23 @@ def searchlight(input: str | Path, out: str | Path | None = None, **options: Any
     The options are those of ``fmridecode searchlight --help``, with underscores for hyphens.
     """
     settings = resolve(SearchlightSettings, options)
-    outputs = None if out is None else Outputs(out, input, "searchlight", settings)
-    cache = open_cache(input, settings, outputs)
-    study = open_input(input, settings, outputs)
-    # A lone subject in a shared cache may be one task of a job array, and join a group later.
-    in_group = len(study.subjects) > 1 or settings.cache is not None
-    work = partial(_decode, study, settings, in_group)
-    key_of = partial(subject_key, study, settings, ["searchlight", in_group], ())
-    with workers(settings.jobs, settings.scheduler):
-        evaluation = each_subject("searchlight", study, work, cache, key_of)
-        pools = {str(m.subject): m for m in evaluation.maps if m.kind == "pool"}
-        evaluation.maps = [m for m in evaluation.maps if m.kind != "pool"]
-        if len(study.subjects) > 1:
-            try:
-                evaluation.extend(_group(study, evaluation, pools, settings.seed))
-            except InputError as error:
-                evaluation.notes.append(f"There is no group map. {error}")
-        return finish(evaluation, settings, outputs)
+    with open_outputs(out, input, "searchlight", settings) as outputs:
+        cache = open_cache(input, settings, outputs)
+        study = open_input(input, settings, outputs)
+        # A lone subject in a shared cache may be one task of a job array, and join a group later.
+        in_group = len(study.subjects) > 1 or settings.cache is not None
+        work = partial(_decode, study, settings, in_group)
+        key_of = partial(subject_key, study, settings, ["searchlight", in_group], ())
+        with workers(settings.jobs, settings.scheduler):
+            evaluation = each_subject("searchlight", study, work, cache, key_of)
+            pools = {str(m.subject): m for m in evaluation.maps if m.kind == "pool"}
+            evaluation.maps = [m for m in evaluation.maps if m.kind != "pool"]
+            if len(study.subjects) > 1:
+                try:
+                    evaluation.extend(_group(study, evaluation, pools, settings.seed))
+                except InputError as error:
+                    evaluation.notes.append(f"There is no group map. {error}")
+            return finish(evaluation, settings, outputs)
 
 
 def _decode(

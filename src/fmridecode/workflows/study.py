@@ -16,7 +16,7 @@ from fmridecode.parallel import workers
 from fmridecode.workflows.cache import open_cache
 from fmridecode.workflows.opening import open_input
 from fmridecode.workflows.options import suggest
-from fmridecode.workflows.outputs import Outputs
+from fmridecode.workflows.outputs import open_outputs
 from fmridecode.workflows.reading import regions, subject_features
 from fmridecode.workflows.result import Result, finish
 from fmridecode.workflows.settings import StudySettings, resolve
@@ -34,21 +34,21 @@ def study(name: str, input: str | Path, out: str | Path | None = None, **options
     if name not in DESIGNS:
         raise InputError(f"There is no study {name!r}. {suggest(str(name), DESIGNS)}")
     settings = resolve(StudySettings, options)
-    outputs = None if out is None else Outputs(out, input, f"study {name}", settings)
-    cache = open_cache(input, settings, outputs)
-    data = open_input(input, settings, outputs)
-    if name == "atlases":
-        work = partial(_compare_atlases, data, settings, _named_atlases(data, settings))
-    else:
-        work = partial(_compare_variants, data, settings, name)
-    read = [atlas for atlas in settings.atlases if name == "atlases" and not atlas.isdecimal()]
-    key_of = partial(subject_key, data, settings, ["study", name], read)
-    with workers(settings.jobs, settings.scheduler):
-        evaluation = each_subject("study", data, work, cache, key_of)
-    if name != "atlases" and settings.atlases != StudySettings.atlases:
-        evaluation.notes.append("--atlases was ignored: only the study of that name uses it.")
-    evaluation.tables |= study_tables(name, evaluation.scores)
-    return finish(evaluation, settings, outputs)
+    with open_outputs(out, input, f"study {name}", settings) as outputs:
+        cache = open_cache(input, settings, outputs)
+        data = open_input(input, settings, outputs)
+        if name == "atlases":
+            work = partial(_compare_atlases, data, settings, _named_atlases(data, settings))
+        else:
+            work = partial(_compare_variants, data, settings, name)
+        read = [atlas for atlas in settings.atlases if name == "atlases" and not atlas.isdecimal()]
+        key_of = partial(subject_key, data, settings, ["study", name], read)
+        with workers(settings.jobs, settings.scheduler):
+            evaluation = each_subject("study", data, work, cache, key_of)
+        if name != "atlases" and settings.atlases != StudySettings.atlases:
+            evaluation.notes.append("--atlases was ignored: only the study of that name uses it.")
+        evaluation.tables |= study_tables(name, evaluation.scores)
+        return finish(evaluation, settings, outputs)
 
 
 def _compare_variants(

@@ -10,7 +10,7 @@ from fmridecode.evaluate.result import BrainMap, Evaluation
 from fmridecode.parallel import workers
 from fmridecode.workflows.group import read_group
 from fmridecode.workflows.opening import open_input
-from fmridecode.workflows.outputs import Outputs
+from fmridecode.workflows.outputs import open_outputs
 from fmridecode.workflows.pairing import conditions_table
 from fmridecode.workflows.result import Result, finish
 from fmridecode.workflows.settings import RegionSettings, TemplateSettings, resolve
@@ -26,27 +26,27 @@ def template(input: str | Path, out: str | Path | None = None, **options: Any) -
     result's `model` is the fitted `Template`.
     """
     settings = resolve(TemplateSettings, options)
-    outputs = None if out is None else Outputs(out, input, "template", settings)
-    study = open_input(input, settings, outputs)
-    with workers(settings.jobs, settings.scheduler):
-        group, notes, failures = read_group(study, settings, decoding=False)
-        model = build_template(Template, group, settings.method, settings, study.simulated)
-        notes += model.notes_
-        notes.append(
-            f"Built from {len(group.members)} subjects with {settings.method}, in "
-            f"{len(group.atlas.regions()):,} parcels and at most {model.n_iter_} rounds."
-        )
-        if outputs is not None:
-            outputs.write(MODEL_FILE, model.to_archive().to_bytes())
-        evaluation = Evaluation(
-            "template",
-            tables={"conditions": conditions_table(group.conditions)},
-            maps=[BrainMap(None, "template", group.space, model.template_)],
-            notes=notes,
-            failures=failures,
-            simulated=study.simulated,
-        )
-        result = finish(evaluation, settings, outputs)
+    with open_outputs(out, input, "template", settings) as outputs:
+        study = open_input(input, settings, outputs)
+        with workers(settings.jobs, settings.scheduler):
+            group, notes, failures = read_group(study, settings, decoding=False)
+            model = build_template(Template, group, settings.method, settings, study.simulated)
+            notes += model.notes_
+            notes.append(
+                f"Built from {len(group.members)} subjects with {settings.method}, in "
+                f"{len(group.atlas.regions()):,} parcels and at most {model.n_iter_} rounds."
+            )
+            if outputs is not None:
+                outputs.write(MODEL_FILE, model.to_archive().to_bytes())
+            evaluation = Evaluation(
+                "template",
+                tables={"conditions": conditions_table(group.conditions)},
+                maps=[BrainMap(None, "template", group.space, model.template_)],
+                notes=notes,
+                failures=failures,
+                simulated=study.simulated,
+            )
+            result = finish(evaluation, settings, outputs)
     result.model = model
     return result
 

@@ -13,7 +13,7 @@ from fmridecode.parallel import workers
 from fmridecode.workflows.cache import open_cache
 from fmridecode.workflows.finals import finals, with_finals
 from fmridecode.workflows.opening import open_input
-from fmridecode.workflows.outputs import Outputs
+from fmridecode.workflows.outputs import open_outputs
 from fmridecode.workflows.reading import subject_features
 from fmridecode.workflows.result import Result, finish
 from fmridecode.workflows.settings import SearchSettings, WithinSettings, resolve
@@ -32,16 +32,16 @@ def within(input: str | Path, out: str | Path | None = None, **options: Any) -> 
     The options are those of ``fmridecode within --help``, with underscores for hyphens.
     """
     settings = resolve(WithinSettings, options)
-    outputs = None if out is None else Outputs(out, input, "within", settings)
-    cache = open_cache(input, settings, outputs)
-    study = open_input(input, settings, outputs)
-    work = partial(_decode, study, settings, cache is not None)
-    key_of = partial(subject_key, study, settings, "within", ())
-    with workers(settings.jobs, settings.scheduler):
-        permutations = settings.permutations or 0
-        evaluation = each_subject("within", study, work, cache, key_of, outputs, permutations)
-        add_group_tests(evaluation, pooled_nulls(evaluation, settings.seed))
-        return finish(evaluation, settings, outputs)
+    with open_outputs(out, input, "within", settings) as outputs:
+        cache = open_cache(input, settings, outputs)
+        study = open_input(input, settings, outputs)
+        work = partial(_decode, study, settings, cache is not None)
+        key_of = partial(subject_key, study, settings, "within", ())
+        with workers(settings.jobs, settings.scheduler):
+            permutations = settings.permutations or 0
+            evaluation = each_subject("within", study, work, cache, key_of, outputs, permutations)
+            add_group_tests(evaluation, pooled_nulls(evaluation, settings.seed))
+            return finish(evaluation, settings, outputs)
 
 
 def _decode(
