@@ -174,4 +174,4 @@ def test_bids_faults(bids):
     (bids / name(2, "rest")).unlink()
     with pytest.raises(InputError, match=r"(?s)no run of the task 'rest'.*") as error:
         fmridecode.across(bids, align_task="rest", **CONNECTIVITY)
-    assert "is a copy of sub-01_task-sim_run-1" in str(error.value)
+    assert "is a copy of sub-01_task-" in str(error.value)

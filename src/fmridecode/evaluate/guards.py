@@ -1,21 +1,17 @@
 """Refusing alignment that has seen the decoded maps. It would score 1.00 on pure noise."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import reduce
-from itertools import pairwise
 
 import numpy as np
 import pandas as pd
-from scipy.spatial import KDTree
 
+from fmridecode.data.copies import column_chunks, column_weights, copied_map, typical
 from fmridecode.data.shelf import Matrix
 from fmridecode.errors import InputError
 from fmridecode.parallel import each
 
 RESIDUAL = 1e-3  # a map that others explain to within this share of its size is made of them
-_SKETCH = 32  # random projections that stand for a map in the search for copies
-_COLUMNS_AT_ONCE = 4096
 _APART = "Align on maps from other runs than the decoded ones."
 
 
@@ -26,6 +22,11 @@ class Maps:
     subject: str
     values: Matrix
     sources: Sequence[str]
+    conditions: Sequence[str] = ()
+
+    @classmethod
+    def of(cls, subject: str, values: Matrix, rows: pd.DataFrame) -> "Maps":
+        return cls(subject, values, rows["source"].tolist(), rows["condition"].tolist())
 
     def named(self, row: int) -> str:
         return f"{self.sources[row]} of {self.subject}"
@@ -59,11 +60,8 @@ def check_maps(subjects: Sequence[Sequence[Maps]]) -> None:
 
     Each subject has alignment maps and, where there are any, decoded maps.
     """
-    # Outlier voxels would pass for the whole map, and make any two maps look alike.
-    excesses = (spread / _typical(spread) for spread in each(_spread, subjects))
-    weights = 1 / reduce(np.maximum, excesses, np.ones(1))
-    if len(weights) > 4:  # on fewer voxels, unrelated maps are proportional by chance
-        _refuse_copies([maps for sets in subjects for maps in sets], weights)
+    weights = column_weights(each(_spread, subjects))
+    _refuse_copies([maps for sets in subjects for maps in sets], weights)
 
     def check(index: int) -> str | None:
         if len(subjects[index]) == 1:
@@ -87,52 +85,13 @@ def _spread(sets: Sequence[Maps]) -> np.ndarray:
     return np.max([np.ptp(np.asarray(maps.values), axis=0) for maps in sets], axis=0).astype(float)
 
 
-def _typical(sizes: np.ndarray) -> float:
-    return float(np.median(sizes[sizes > 0])) if sizes.any() else np.inf
-
-
-def _chunks(n_columns: int) -> Iterator[slice]:
-    return (slice(i, i + _COLUMNS_AT_ONCE) for i in range(0, n_columns, _COLUMNS_AT_ONCE))
-
-
 def _refuse_copies(sets: Sequence[Maps], weights: np.ndarray) -> None:
-    """Compare short random projections, which keep distances, in place of the maps."""
-    projection = weights[:, None] * np.random.default_rng(0).normal(size=(len(weights), _SKETCH))
-    projection -= np.outer(weights**2, projection.sum(axis=0) / np.sum(weights**2))  # offsets
-    edges = np.cumsum([0, *(len(maps.values) for maps in sets)])
-    directions, radii = np.zeros((2, edges[-1], _SKETCH)), np.zeros((2, edges[-1]))
-
-    def sketch(index: int) -> None:
-        values, own = np.asarray(sets[index].values), slice(*edges[index : index + 2])
-        parts = (values[:, c] @ projection[c] for c in _chunks(len(weights)))
-        raw = sum(parts, np.zeros((len(values), _SKETCH)))
-        # The second half finds a copy to which a baseline image was added.
-        both = np.stack([raw, raw - raw.mean(axis=0)]) * (np.ptp(values, axis=1) > 0)[:, None]
-        norms = np.linalg.norm(both, axis=2)
-        limits = RESIDUAL * np.minimum(norms, _typical(norms[1]))
-        np.divide(both, norms[..., None], out=directions[:, own], where=norms[..., None] > 0)
-        np.divide(limits, norms, out=radii[:, own], where=norms > 0)
-
-    list(each(sketch, range(len(sets))))
-    for points, reach in zip(directions, radii, strict=True):
-        if pair := _first_copy(points, reach, edges):
-            a, b = np.searchsorted(edges, pair, side="right") - 1
-            raise _copy_error(sets[a], pair[0] - edges[a], sets[b], pair[1] - edges[b])
-
-
-def _first_copy(points: np.ndarray, radii: np.ndarray, edges: np.ndarray) -> tuple[int, int] | None:
-    """A row, and one of an earlier set that lies within its radius, of either sign.
-
-    The radii are so small that a tree finds them in n log n, even in this many dimensions.
-    """
-    tree = KDTree(points)
-    for start, end in pairwise(edges[1:]):
-        rows = start + np.flatnonzero(radii[start:end])
-        near = (tree.query_ball_point(sign * points[rows], radii[rows]) for sign in (1, -1))
-        for row, same, opposite in zip(rows, *near, strict=True):
-            if (original := min(same + opposite)) < start:
-                return int(row), original
-    return None
+    places = [(index, row) for index, maps in enumerate(sets) for row in range(len(maps.values))]
+    names = [name for maps in sets for name in maps.conditions or [""] * len(maps.values)]
+    owners = [index for index, _ in places]
+    if pair := copied_map([maps.values for maps in sets], weights, owners, names):
+        (own, row), (other, original) = places[pair[0]], places[pair[1]]
+        raise _copy_error(sets[own], row, sets[other], original)
 
 
 def _copy_error(own: Maps, row: int, other: Maps, original: int) -> InputError:
@@ -142,8 +101,8 @@ def _copy_error(own: Maps, row: int, other: Maps, original: int) -> InputError:
         else "so one subject would count as two. Give each subject their own maps."
     )
     return InputError(
-        f"{own.named(row)} is a copy of {other.named(original)}, up to scale and baseline, "
-        + consequence
+        f"{own.named(row)} is a copy of {other.named(original)}, up to scale, baseline and "
+        f"small changes, {consequence}"
     )
 
 
@@ -161,7 +120,7 @@ def _in_span(
         mean = part.mean(axis=0)
         return np.vstack([part - mean, mean, np.ones_like(mean)]) * weights[columns]
 
-    chunks = list(_chunks(len(weights)))
+    chunks = list(column_chunks(len(weights)))
     # A long movie's first volumes show that it spans too much, at a fraction of the cost.
     for count in sorted({min(len(spanning), n_varying // 2 + 2), len(spanning)}):
         gram = np.zeros((count + 2, count + 2))
@@ -185,7 +144,7 @@ def _in_span(
         pieces = residual, part - offsets * weights[columns], part - part.mean(axis=0)
         squares += [np.einsum("ij,ij->i", piece, piece) for piece in pieces]
     residuals, sizes, differences = np.sqrt(squares)
-    usual = _typical(differences if differences.any() else np.sqrt(gram.diagonal()[:-2]))
+    usual = typical(differences if differences.any() else np.sqrt(gram.diagonal()[:-2]))
     explained = (residuals < RESIDUAL * np.minimum(sizes, usual)) & (np.ptp(targets, axis=1) > 0)
     return int(explained.argmax()) if explained.any() else None
 

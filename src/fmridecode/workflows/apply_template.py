@@ -121,7 +121,7 @@ def _check_leaks(subject: str, samples: Samples) -> None:
     """Aligned maps are there to be decoded, so they must owe nothing to the alignment maps."""
     finite = np.isfinite(samples.values).all(axis=0)
     sets = [
-        Maps(subject, samples.values[np.ix_(rows.index, finite)], rows["source"].tolist())
+        Maps.of(subject, samples.values[np.ix_(rows.index, finite)], rows)
         for _, rows in samples.rows.groupby("use")
     ]
     check_maps([sets])

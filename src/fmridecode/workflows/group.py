@@ -80,10 +80,7 @@ def read_group(
         atlas = atlas.subset(usable)
     _narrow(maps, usable, space)
     check_maps(
-        [
-            [Maps(name, values, rows["source"].tolist()) for values, rows in own.sets]
-            for name, own in maps.items()
-        ]
+        [[Maps.of(name, values, rows) for values, rows in own.sets] for name, own in maps.items()]
     )
     if series:
         targets = choose_targets(space, atlas, notes)

@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 from fmridecode.data.atlas import Atlas, cut_space
+from fmridecode.data.copies import refuse_copied_maps, refuse_copied_runs
 from fmridecode.data.run import Design
 from fmridecode.data.samples import Samples
 from fmridecode.data.space import Space
@@ -53,6 +54,7 @@ def subject_features(
         samples = study.load(subject, study.space([subject], notes), notes)
         return _map_features(samples, settings, notes)
     recording = study.load(subject, study.space([subject], notes), notes)
+    refuse_copied_runs(recording.runs)
     # Reading may censor more volumes than the tables did.
     trials, found = find_trials([run.design for run in recording.runs], settings.window)
     notes += found
@@ -105,26 +107,13 @@ def check_map_rows(rows: pd.DataFrame) -> None:
         )
 
 
-def _refuse_copies(samples: Samples) -> None:
-    """The same map in two runs, under whatever name, would be both training and test data."""
-    seen: dict[int, int] = {}
-    runs, sources = (samples.rows[name].tolist() for name in ("run", "source"))
-    for row, values in enumerate(samples.values):
-        first = seen.setdefault(hash(values.tobytes()), row)
-        if runs[first] != runs[row] and np.ptp(values) > 0:
-            raise InputError(
-                f"{sources[row]} in run {runs[row]} is a copy of {sources[first]} in run "
-                f"{runs[first]}, so it would be both training and test data. Keep one."
-            )
-
-
 def _map_features(samples: Samples, settings: SampleSettings, notes: list[str]) -> MapFeatures:
     labelled = (samples.rows["condition"] != "").to_numpy()
     if not labelled.all():
         notes.append(f"Left out {np.sum(~labelled):,} maps that have no condition.")
         samples = samples.take(np.flatnonzero(labelled))
     check_map_rows(samples.rows)
-    _refuse_copies(samples)
+    refuse_copied_maps(samples)
     values, space = samples.values, samples.space
     if settings.atlas is None:
         return MapFeatures(samples.rows, values, space)

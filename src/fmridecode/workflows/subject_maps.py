@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
+from fmridecode.data.copies import refuse_copied_runs
 from fmridecode.data.run import Design, Recording
 from fmridecode.data.samples import Samples
 from fmridecode.data.space import Space
@@ -85,7 +86,7 @@ def _from_runs(
     tasks = [design for design in designs if not design.resting]
     trials = find_trials(tasks, window=1)[0] if tasks else None
     high_pass = high_pass_cutoff(settings, designs, trials, notes)
-    _refuse_shared_volumes(recording, series)
+    refuse_copied_runs(recording.runs)
     parts = []
     for run in (run for run in recording.runs if run.design.name in series):
         steady = run.design.steady
@@ -99,19 +100,3 @@ def _from_runs(
         )
     rows = pd.concat([part.rows for part in parts], ignore_index=True)
     return Samples(np.vstack([part.values for part in parts]), rows, recording.space)
-
-
-def _refuse_shared_volumes(recording: Recording, series: set[str]) -> None:
-    """Once a run has become t maps, no guard could tell that the series were copied from it."""
-    seen: dict[bytes, str] = {}
-    step = max(len(recording.space) // 1024, 1)
-    for run in sorted(recording.runs if series else (), key=lambda r: r.design.name not in series):
-        for index, volume in enumerate(run.signal[:, ::step]):
-            source = f"{run.design.source}[{index}]"
-            if run.design.name in series and np.nan_to_num(volume).any():
-                seen[volume.tobytes()] = source
-            elif original := seen.get(volume.tobytes()):
-                raise InputError(
-                    f"{original} is a copy of {source}, so alignment would see what is decoded. "
-                    "Align on other runs than the decoded ones."
-                )
