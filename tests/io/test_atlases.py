@@ -28,7 +28,7 @@ def test_float_labels_on_another_grid(folder, grid, rng):
     assert_array_equal(atlas.labels, expected.get_fdata().ravel("F"))
     assert atlas.names == {1001: "V1", 50: "tiny"}
     assert any("1 of the 3 parcels" in note and "50 (tiny)" in note for note in notes)
-    masked = within_masks(grid, [path], [])
+    masked = within_masks(grid, [folder.image("mask.nii", np.sign(labels), FINE)], [])
     assert_array_equal(masked.indices, np.flatnonzero(atlas.labels))
 
 

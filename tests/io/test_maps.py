@@ -75,7 +75,7 @@ def test_nan_and_constant_are_left_out_and_counted(folder):
     assert_array_equal(samples.values, np.delete(folder.matrix, 5, axis=0)[:, 2:])
     assert_array_equal(samples.space.indices, np.arange(2, 60))
     assert notes == [
-        "Maps dropped for being all NaN (1): a.nii.gz[5].",
+        "Maps dropped for being blank (all NaN, or one value throughout) (1): a.nii.gz[5].",
         "Voxels left out, of 60 in the mask: 1 with NaN values and 1 constant.",
     ]
 

@@ -131,7 +131,7 @@ def test_parcels_and_masks_match_by_vertex(folder):
     atlas = load_atlas(str(path), grid, [])
     assert atlas.labels.tolist() == [1, 0, 2, 3, 4, 0, 0]
     assert atlas.names == {2: "Left V1", 4: "Right V1"}
-    assert within_masks(grid, [path], []).indices.tolist() == [0, 2, 3, 4]
+    assert within_masks(grid, [path], [], chosen=False).indices.tolist() == [0, 2, 3, 4]
 
 
 def test_files_that_do_not_belong_together(folder):

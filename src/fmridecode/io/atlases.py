@@ -1,20 +1,25 @@
 """Atlases, by file or by name, as labels on the columns of a space."""
 
+import re
 from pathlib import Path
 
 import numpy as np
 
 from fmridecode.data.atlas import Atlas, whole_labels
 from fmridecode.data.space import Space, VolumeSpace
+from fmridecode.errors import InputError
 from fmridecode.io.cifti import CiftiImage
 from fmridecode.io.gifti import GiftiImage
 from fmridecode.io.images import image_files, open_image
 from fmridecode.io.masks import overlay
 from fmridecode.io.named_atlases import is_name, surface_atlas_file, volume_atlas
+from fmridecode.io.nifti import VolumeImage, mni_version
 from fmridecode.io.notes import listing, note
 from fmridecode.io.surface_labels import annotation_labels, image_labels
 from fmridecode.io.surfaces import values_on
 from fmridecode.io.tables import numbers, read_table
+
+_MNI_VERSION = re.compile(r"MNI(152N?Lin|305|Colin|Pediatric|Infant)[A-Za-z0-9]*")
 
 
 def load_atlas(source: str, space: Space, notes: list[str]) -> Atlas:
@@ -55,8 +60,30 @@ def _from_file(path: Path, space: Space, notes: list[str]) -> tuple[Atlas, np.nd
         layout, whole = image_labels(image)
     else:
         whole = Atlas(whole_labels(image.volume(), path), _read_names(path))
+        if isinstance(image, VolumeImage) and isinstance(space, VolumeSpace):
+            _note_other_version(image, space, notes)
         return whole, overlay(image, whole.labels, space, notes)
     return whole, values_on(layout, whole.labels, space, path)
+
+
+def _note_other_version(image: VolumeImage, space: VolumeSpace, notes: list[str]) -> None:
+    """A name says which MNI template is meant; failing that, the field of view hints at it."""
+    named = _MNI_VERSION.search(image.path.name)
+    if not named and image.shares_grid(space):
+        return
+    own = named[0] if named else mni_version(image.shape, image.affine)
+    data = space.name if space.name != "MNI152" else mni_version(space.shape, space.affine)
+    if (
+        own
+        and data
+        and data.startswith("MNI")
+        and not (own.startswith(data) or data.startswith(own))
+    ):
+        note(
+            notes,
+            f"By its {'name' if named else 'grid'}, {image.path.name} is in {own}, but the data "
+            f"are in {data}. It was not warped, so the borders of its regions are approximate.",
+        )
 
 
 def _names_file(image: Path) -> Path:
@@ -69,4 +96,10 @@ def _read_names(image: Path) -> dict[int, str]:
         return {}
     table = read_table(path, ("index", "name"))
     labels = numbers(table, "index", path).dropna()
+    wrong = labels[(labels % 1 != 0) | labels.duplicated()]
+    if len(wrong):
+        raise InputError(
+            f"{path}, row {wrong.index[0]}: the index {wrong.iloc[0]:g} is not a whole number, or "
+            "is in a row above too. Give each label one row."
+        )
     return {int(label): table.at[row, "name"] for row, label in labels.items()}

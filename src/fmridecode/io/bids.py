@@ -12,7 +12,7 @@ from fmridecode.errors import InputError
 from fmridecode.io import masks
 from fmridecode.io.bids_layout import RunFiles, find_layout
 from fmridecode.io.confounds import StudyConfounds, read_confounds
-from fmridecode.io.events import missing_events, no_events, read_events
+from fmridecode.io.events import check_onset_units, missing_events, no_events, read_events
 from fmridecode.io.images import Image, image_files, open_image
 from fmridecode.io.meshes import with_meshes
 from fmridecode.io.notes import Findings, listing
@@ -51,7 +51,7 @@ class BidsStudy:
         grid = firsts[0].grid(self._layout.space_name)
         grid = with_meshes(grid, self._selection.mesh, self._layout.meshes[subjects[0]], notes)
         if paths := self._masks([run for subject in subjects for run in self._runs(subject)]):
-            return masks.within_masks(grid, paths, notes)
+            return masks.within_masks(grid, paths, notes, chosen=self._selection.mask is not None)
         return masks.within_signal(grid, [[image] for image in firsts], notes)
 
     def first_image(self, subject: str) -> Image:
@@ -76,7 +76,7 @@ class BidsStudy:
             runs.append(run)
             faults |= found
             findings.add(
-                "Volumes censored for being all NaN",
+                "Volumes censored for being blank (all NaN, or one value throughout)",
                 (f"run {run.design.name} volume {volume}" for volume in np.flatnonzero(blank)),
             )
         findings.report(notes)
@@ -104,7 +104,9 @@ class BidsStudy:
 
     def _open(self, subject: str, notes: list[str]) -> list[tuple[Design, Image]]:
         findings = Findings()
-        opened = [self._open_run(run, findings) for run in self._runs(subject)]
+        runs = self._runs(subject)
+        opened = [self._open_run(run, findings) for run in runs]
+        check_onset_units(findings, [path for run in runs for path in run.events])
         found = {name for design, _ in opened for name in design.events["condition"]}
         if found:
             self._selection.check_conditions(found, subject)
@@ -113,6 +115,7 @@ class BidsStudy:
         findings.add_lookalikes(found)
         idle = [d.name for d, _ in opened if not (d.resting or d.events["decoded"].any())]
         findings.add("Runs left out for having none of the chosen conditions", idle)
+        _note_lacking([design for design, _ in opened], findings)
         findings.report(notes)
         return [(design, image) for design, image in opened if design.name not in idle]
 
@@ -121,7 +124,7 @@ class BidsStudy:
         if image.n_volumes < 2:
             raise InputError(f"{run.bold} has one volume. A run must be a 4D time series.")
         t_r, start_time, high_pass = read_timing(image, run.sidecars, run.name, findings)
-        events = no_events() if run.resting else self._events(run, image.n_volumes * t_r, findings)
+        events = no_events() if run.resting else self._events(run, image.n_volumes, t_r, findings)
         confounds_file = _only(run.confounds, "confounds files", run)
         confounds, steady = read_confounds(
             confounds_file,
@@ -134,13 +137,35 @@ class BidsStudy:
         name, source = run.name, run.bold.name
         return Design(name, source, t_r, start_time, steady, confounds, events, high_pass), image
 
-    def _events(self, run: RunFiles, end: float, findings: Findings) -> pd.DataFrame:
+    def _events(
+        self, run: RunFiles, n_volumes: int, t_r: float, findings: Findings
+    ) -> pd.DataFrame:
         asked, events_file = self._selection, _only(run.events, "events files", run)
         if events_file is None:
             raise missing_events(run.bold)
         return read_events(
-            events_file, run.name, end, asked.conditions, findings, asked.unlabelled, asked.ignored
+            events_file,
+            run.name,
+            n_volumes * t_r,
+            asked.conditions,
+            findings,
+            asked.unlabelled,
+            asked.ignored,
+            t_r,
         )
+
+
+def _note_lacking(designs: list[Design], findings: Findings) -> None:
+    held = {d.name: set(d.events["condition"][d.events["decoded"]]) - {""} for d in designs}
+    every = set().union(*held.values())
+    findings.add(
+        "Runs that lack a condition",
+        (
+            f"run {run} ({listing(map(repr, sorted(every - own)), 3)})"
+            for run, own in held.items()
+            if own and own != every
+        ),
+    )
 
 
 def _only(paths: list[Path], what: str, run: RunFiles) -> Path | None:
@@ -150,12 +175,12 @@ def _only(paths: list[Path], what: str, run: RunFiles) -> Path | None:
 
 
 def _read_run(design: Design, image: Image, space: Space) -> tuple[Run, np.ndarray, np.ndarray]:
-    """The run, its all-NaN volumes and its column faults."""
+    """The run, its blank volumes and its column faults."""
     signal = image.read(space)
     blank = masks.blank_rows(signal)
     steady = design.steady & ~blank
     if not steady.any():
-        raise InputError(f"{image.path} has only NaN within the mask. Check both.")
+        raise InputError(f"{image.path} has only NaN or one value within the mask. Check both.")
     if blank.any():  # censored, and filled so that no NaN can spread from them
         with np.errstate(invalid="ignore", over="ignore"):
             signal[blank] = signal.mean(axis=0, where=steady[:, None])

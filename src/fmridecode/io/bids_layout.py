@@ -2,7 +2,8 @@
 
 from dataclasses import dataclass, replace
 from pathlib import Path
-from urllib.parse import unquote
+from urllib.parse import unquote, urlsplit
+from urllib.request import url2pathname
 
 from fmridecode.errors import InputError
 from fmridecode.io.bids_names import BidsFile, Dataset
@@ -12,10 +13,11 @@ from fmridecode.io.selection import Selection
 
 _NATIVE = {"native", "T1w", "T2w", "anat", "func", "boldref", "individual", "orig", "scanner"}
 _NATIVE |= {"run", "sbref", "fsnative"}
-_GRIDS = ("res", "den")
+_GRIDS = {"cohort": "cohort", "resolution": "res", "density": "den"}
+_RAW_FOLDERS = ("rawbids", "rawdata", "sourcedata/raw", "sourcedata/rawbids")
 _ACQUISITIONS = {"acquisition": "acq", "ceagent": "ce", "direction": "dir"}
 # Versions of one acquisition, with the one to take. As separate folds they would leak.
-_VERSIONS = {"desc": "preproc", "echo": None, "part": "mag", "reconstruction": None}
+_VERSIONS = {"description": "preproc", "echo": None, "part": "mag", "reconstruction": None}
 
 
 @dataclass(frozen=True)
@@ -44,24 +46,39 @@ class Layout:
 def find_layout(path: Path, selection: Selection, notes: list[str]) -> Layout:
     dataset = Dataset(path) if selection.own_scans else _dataset_to_read(path, notes)
     bolds = [bold for bold in dataset.functional("bold") if main_file(bold.path) == bold.path]
+    hollow = dataset.hollow_folders()
+    _refuse_hollow(dataset.root, hollow, selection.participant_label, bolds)
     if not bolds:
         raise InputError(
             f"{path} has no sub-*/func/*_bold.nii[.gz], .func.gii or .dtseries.nii files. "
             "Give the top folder of a BIDS dataset or derivative, or a maps table."
         )
     present = {_subject(bold) for bold in bolds}
+    raws = _raw_datasets(dataset, selection.raw)
     if dataset.root != path and not selection.participant_label:
-        _note_unprocessed(Dataset(path), present, notes)
+        _note_unprocessed([Dataset(path), *raws], present, notes)
     subjects = selection.subjects_among(sorted(present), dataset.root)
     bolds = [bold for bold in bolds if _subject(bold) in subjects]
     rest = selection.align_task and selection.align_task.removeprefix("task-")
     bolds = _of_tasks(bolds, selection.task, rest, path)
+    bolds = _of_desc(bolds, selection.desc, path)
     bolds = _of_one_space(bolds, selection.space, path, notes)
-    bolds = _of_one_version(bolds, notes)
-    raws = _raw_datasets(dataset, selection.raw)
+    bolds = _of_one_version(bolds, path, notes)
     event_sources = [*raws, dataset] if selection.raw else [dataset, *raws]
     runs = {}
     findings = Findings()
+    findings.add(
+        "Folders left out for holding nothing",
+        (
+            f"{folder.as_posix()} ({why})"
+            for folder, why in hollow.items()
+            if folder.parts[0] in subjects or not selection.participant_label
+        ),
+    )
+    if not selection.participant_label:
+        listed = {folder.name for folder in dataset.root.glob("sub-*/") if folder.is_dir()}
+        told = present | {folder.parts[0] for folder in hollow}
+        findings.add("Subjects left out for having no functional run", sorted(listed - told))
     for subject in subjects:
         own = sorted((bold for bold in bolds if _subject(bold) == subject), key=_run_order)
         if own or selection.participant_label:
@@ -98,18 +115,31 @@ def _subject(file: BidsFile) -> str:
     return f"sub-{file.entities['subject']}"
 
 
+def _refuse_hollow(
+    root: Path, hollow: dict[Path, str], labels: tuple[str, ...], bolds: list[BidsFile]
+) -> None:
+    """Name the cause where a subject that was asked for, or every subject, holds nothing."""
+    absent = {f"sub-{label.removeprefix('sub-')}" for label in labels} - set(map(_subject, bolds))
+    for folder, why in hollow.items():
+        if not bolds or folder.parts[0] in absent:
+            raise InputError(
+                f"{root / folder} is {why}. Restore its files (in a DataLad dataset: datalad get)."
+            )
+
+
 def _by_fmriprep(dataset: Dataset) -> bool:
     return "fmriprep" in str(dataset.description().get("GeneratedBy")).lower()
 
 
-def _run_order(bold: BidsFile) -> tuple[str, int]:
-    return bold.entities.get("session", ""), int(bold.entities.get("run", 1))
+def _run_order(bold: BidsFile) -> tuple[str, int, str]:
+    run = bold.entities.get("run", "1")
+    return bold.entities.get("session", ""), len(run), run
 
 
 def _preprocessed(dataset: Dataset) -> bool:
     bolds = dataset.functional("bold")
     return bool(bolds) and (
-        any(bold.entities.keys() & {"desc", "space"} for bold in bolds)
+        any(bold.entities.keys() & {"description", "space"} for bold in bolds)
         or dataset.description().get("DatasetType") == "derivative"
     )
 
@@ -118,8 +148,9 @@ def _dataset_to_read(path: Path, notes: list[str]) -> Dataset:
     given = Dataset(path)
     if _preprocessed(given):
         return given
-    folders = [path / "derivatives", *sorted(path.glob("derivatives/*/"))]
-    found = [dataset for dataset in map(Dataset, folders) if _preprocessed(dataset)]
+    found = _derivatives_in(path / "derivatives", depth=2)
+    if not found and not given.functional("bold"):  # as in derivatives/fmriprep-20.2.7
+        found = _derivatives_in(path, depth=1)
     if len(found) > 1:
         raise InputError(
             f"{path} has several preprocessed derivatives. "
@@ -130,8 +161,20 @@ def _dataset_to_read(path: Path, notes: list[str]) -> Dataset:
     return found[0] if found else given
 
 
-def _note_unprocessed(raw: Dataset, present: set[str], notes: list[str]) -> None:
-    if absent := sorted({_subject(bold) for bold in raw.functional("bold")} - present):
+def _derivatives_in(folder: Path, depth: int) -> list[Dataset]:
+    """Before 21.0, fMRIPrep put its output one level down, in a folder of its own name."""
+    dataset = Dataset(folder)
+    found = [dataset] if _preprocessed(dataset) else []
+    if depth:
+        for inner in sorted(folder.glob("*/")):
+            if not inner.name.startswith(("sub-", "sourcedata", ".")):
+                found += _derivatives_in(inner, 0 if _preprocessed(Dataset(inner)) else depth - 1)
+    return found
+
+
+def _note_unprocessed(raws: list[Dataset], present: set[str], notes: list[str]) -> None:
+    scanned = {_subject(bold) for raw in raws for bold in raw.functional("bold")}
+    if absent := sorted(scanned - present):
         notes.append(
             f"Subjects left out for having raw scans but no run in the derivative ({len(absent)}): "
             f"{listing(absent, len(absent))}. Preprocess them into it to include them."
@@ -146,11 +189,21 @@ def _raw_datasets(dataset: Dataset, given: Path | None) -> list[Dataset]:
     root = dataset.root.resolve()
     above = (*dataset.root.absolute().parents, root, *root.parents)
     folders = [folder.parent for folder in above if folder.name == "derivatives"][:1]
+    beside = [study / name for study in folders for name in _RAW_FOLDERS]
     links = dataset.description().get("DatasetLinks")
     for link in links.values() if isinstance(links, dict) else ():
-        folders.append(root / unquote(str(link).removeprefix("file:").removeprefix("//")))
-    folders += [root / "sourcedata", *sorted(root.glob("sourcedata/*/"))]
-    return [Dataset(folder) for folder in folders if folder.is_dir()]
+        if (place := _local_path(str(link))) is not None:
+            folders.append(root / place)
+    folders += [root / "sourcedata", *sorted(root.glob("sourcedata/*/")), *beside]
+    return [Dataset(folder) for folder in dict.fromkeys(folders) if folder.is_dir()]
+
+
+def _local_path(link: str) -> str | None:
+    """The path in one of the DatasetLinks, unless that is a DOI or a web address."""
+    if link.startswith("file:"):
+        return url2pathname(link.removeprefix("file:").removeprefix("//").removeprefix("localhost"))
+    scheme = urlsplit(link.partition("/")[0]).scheme
+    return None if len(scheme) > 1 else unquote(link)  # one letter is a drive
 
 
 def _of_tasks(
@@ -182,11 +235,26 @@ def _of_one_task(bolds: list[BidsFile], task: str | None, path: Path) -> list[Bi
     return [bold for bold in bolds if bold.entities.get("task") == task.removeprefix("task-")]
 
 
+def _desc(bold: BidsFile) -> str:
+    return bold.entities.get("description", "none")
+
+
+def _of_desc(bolds: list[BidsFile], wanted: str | None, path: Path) -> list[BidsFile]:
+    if wanted is None:
+        return bolds
+    chosen = [bold for bold in bolds if _desc(bold) == wanted.removeprefix("desc-")]
+    if not chosen:
+        descs = listing(sorted(set(map(_desc, bolds))), 30)
+        raise InputError(f"{path} has no runs with desc {wanted!r}. Give --desc one of: {descs}.")
+    return chosen
+
+
 def _of_one_space(
     bolds: list[BidsFile], wanted: str | None, path: Path, notes: list[str]
 ) -> list[BidsFile]:
     def space_of(bold: BidsFile) -> str:
-        details = [f"{key}-{bold.entities[key]}" for key in _GRIDS if key in bold.entities]
+        own = bold.entities
+        details = [f"{short}-{own[key]}" for key, short in _GRIDS.items() if key in own]
         return ":".join([bold.entities.get("space", "native"), *details])
 
     spaces = sorted({space_of(bold) for bold in bolds})
@@ -194,18 +262,20 @@ def _of_one_space(
         parts = set(wanted.removeprefix("space-").split(":"))
         fitting = [wanted] if wanted in spaces else [s for s in spaces if parts <= {*s.split(":")}]
     else:
-        plain = {space_of(bold) for bold in bolds if bold.entities.get("desc") == "preproc"}
+        plain = {space_of(bold) for bold in bolds if _desc(bold) == "preproc"}
         in_mni = [space for space in spaces if space.startswith("MNI")]
         fitting = [space for space in in_mni if space in plain] or in_mni or spaces
     if len(fitting) != 1:
-        problem = "several spaces or resolutions" if fitting else f"no runs in space {wanted!r}"
+        problem = (
+            "several spaces, cohorts or resolutions" if fitting else f"no runs in space {wanted!r}"
+        )
         raise InputError(f"{path} has {problem}. Give --space one of: {listing(spaces, 30)}.")
     if wanted is None and len(spaces) > 1:
         notes.append(f"Of the spaces {listing(spaces)}, {fitting[0]} is used. --space chooses.")
     return [bold for bold in bolds if space_of(bold) == fitting[0]]
 
 
-def _of_one_version(bolds: list[BidsFile], notes: list[str]) -> list[BidsFile]:
+def _of_one_version(bolds: list[BidsFile], path: Path, notes: list[str]) -> list[BidsFile]:
     def acquisition(bold: BidsFile) -> tuple[str | None, ...]:
         return tuple(map(bold.entities.get, ("subject", "session", "task", "run", *_ACQUISITIONS)))
 
@@ -217,6 +287,10 @@ def _of_one_version(bolds: list[BidsFile], notes: list[str]) -> list[BidsFile]:
         names = sorted(bold.path.name for bold in others)
         findings.add("Files left out as other versions of a run", names)
         bolds = [bold for bold in bolds if bold not in others]
+    versions = {(acquisition(bold), _desc(bold)) for bold in bolds}
+    if len(versions) > len(set(map(acquisition, bolds))):
+        descs = listing(sorted(set(map(_desc, bolds))), 30)
+        raise InputError(f"{path} has several versions of its runs. Give --desc one of: {descs}.")
     findings.report(notes)
     return bolds
 

@@ -1,5 +1,6 @@
 """BIDS file names, and which files apply to which by inheritance."""
 
+import re
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
@@ -17,6 +18,14 @@ _KINDS = {
     "events": ("_events.tsv",),
     "confounds": ("_desc-confounds_timeseries.tsv", "_desc-confounds_regressors.tsv"),
 }
+# fMRIPrep's names before 1.2, and what it calls those files now.
+_RENAMED = (
+    (r"_bold(.*)_variant-([^_]+)_preproc\.", r"\1_desc-\2_bold."),
+    (r"_bold(.*)_preproc\.", r"\1_desc-preproc_bold."),
+    (r"_bold(.*)_brainmask\.", r"\1_desc-brain_mask."),
+    (r"_bold(_space-[^_.]+)\.([LR])\.func\.gii$", r"_hemi-\2\1_bold.func.gii"),
+    (r"_bold_confounds\.tsv$", "_desc-confounds_timeseries.tsv"),
+)
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,7 +37,7 @@ class BidsFile:
 class Dataset:
     """A BIDS folder, listed only where it is asked about.
 
-    pybids parses the names. Its full index would read every subject's sidecars, which is slow and
+    A full index would read every subject's sidecars, which is slow and
     lets one subject's broken file stop all the others.
     """
 
@@ -45,6 +54,21 @@ class Dataset:
 
     def anatomical(self, kind: str) -> list[BidsFile]:
         return self._of_subjects("anat", kind)
+
+    def hollow_folders(self) -> dict[Path, str]:
+        """The subjects, sessions and func folders that hold nothing, with the reason."""
+        patterns = ("sub-*", "sub-*/ses-*", "sub-*/func", "sub-*/ses-*/func")
+        hollow = {}
+        for pattern in patterns:
+            # A last wildcard, since glob passes over a broken link that is spelt out.
+            for path in sorted(self.root.glob(pattern.replace("func", "func*"))):
+                if path.suffix or not path.match(pattern):
+                    continue
+                if path.is_symlink() and not path.exists():
+                    hollow[path.relative_to(self.root)] = "a broken link"
+                elif path.is_dir() and not any(path.glob("[!.]*")):
+                    hollow[path.relative_to(self.root)] = "an empty folder"
+        return hollow
 
     def _of_subjects(self, name: str, kind: str) -> list[BidsFile]:
         folders = sorted([*self.root.glob(f"sub-*/{name}"), *self.root.glob(f"sub-*/ses-*/{name}")])
@@ -73,32 +97,39 @@ class Dataset:
                 paths = sorted(folder.iterdir()) if folder.is_dir() else []
             except OSError as error:
                 raise InputError(f"{folder} cannot be listed: {error.strerror}.") from error
+            names = {path: _current_name(path.name) for path in paths}
             self._listed[folder, kind] = [
-                BidsFile(path, _entities(path.name, kind))
-                for path in paths
-                if f"_{path.name}".endswith(_KINDS[kind]) and not path.name.startswith(".")
+                BidsFile(path, _entities(name, kind))
+                for path, name in names.items()
+                if f"_{name}".endswith(_KINDS[kind]) and not name.startswith(".")
             ]
         return self._listed[folder, kind]
 
 
-def _entities(name: str, kind: str) -> dict[str, str]:
-    from bids.layout import parse_file_entities
+@cache
+def _current_name(name: str) -> str:
+    for old, new in _RENAMED:
+        name = re.sub(old, new, name)
+    return name
 
-    found = parse_file_entities(f"/{name}", entities=_known_entities())
+
+def _entities(name: str, kind: str) -> dict[str, str]:
+    found, known = {}, _known_entities()
+    for part in name.split("_")[:-1]:
+        key, _, value = part.partition("-")
+        if key in known and value:
+            entity, is_index = known[key]
+            found[entity] = str(int(value)) if is_index and value.isdecimal() else value
     # The desc of a mask or a confounds file says what it is, not which run it belongs to.
-    ignored = {"suffix", "extension", "fmap"} | (
-        {"desc"} if kind in ("mask", "confounds") else set()
-    )
-    return {
-        key: str(int(value) if key == "run" else value)
-        for key, value in found.items()
-        if key not in ignored
-    }
+    if kind in ("mask", "confounds"):
+        found.pop("description", None)
+    return found
 
 
 @cache
-def _known_entities() -> list[Any]:
-    from bids.layout.models import Config
+def _known_entities() -> dict[str, tuple[str, bool]]:
+    """By its key in a file name: an entity's full name, and whether its value is a number."""
+    from bidsschematools.schema import load_schema
 
-    configs = (Config.load(name) for name in ("bids", "derivatives"))
-    return [entity for config in configs for entity in config.entities.values()]
+    entities = load_schema().objects.entities
+    return {own["name"]: (name, own["format"] == "index") for name, own in entities.items()}

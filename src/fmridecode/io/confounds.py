@@ -51,7 +51,8 @@ def read_confounds(
                 "Add the file, or leave the option out."
             )
         return np.empty((n_volumes or 0, 0)), np.ones(n_volumes or 0, bool)
-    table = read_table(path)
+    patterns = _MOTION if wanted is None else wanted
+    table = read_table(path, used=(*patterns, *_NON_STEADY))
     if len(table) < 2:
         raise InputError(f"{path} has under 2 rows below its header. It needs one per volume.")
     if n_volumes not in (None, len(table)):
@@ -68,7 +69,7 @@ def read_confounds(
                 f"Give --confounds some of: {listing(table.columns, 30)}."
             )
         findings.add(f"Runs with no confound that matches {pattern!r}", [run])
-    names = _matching(table, _MOTION if wanted is None else wanted)
+    names = _matching(table, patterns)
     if names:
         findings.add(f"Runs with the confounds {listing(names, 12)}", [run], confounds=names)
     elif wanted is None:

@@ -4,6 +4,7 @@ import math
 from collections.abc import Sequence
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 
 from fmridecode.errors import InputError
@@ -11,6 +12,11 @@ from fmridecode.io.notes import Findings, listing
 from fmridecode.io.tables import numbers, read_table
 
 _MOST_OUTSIDE = 0.05
+_RESPONSE_SECONDS = 32.0
+# A run's events end early if this share of it, and this many seconds, follow the last one.
+_LONG_TAIL_SHARE, _LONG_TAIL_SECONDS = 0.3, 40.0
+_LEAST_FILLED = 0.7
+_IN_SCANS = "Runs whose events end early, as if their onsets were in scans"
 
 
 def read_events(
@@ -21,12 +27,15 @@ def read_events(
     findings: Findings,
     unlabelled: bool = False,
     ignored: Sequence[str] = (),
+    t_r: float | None = None,
 ) -> pd.DataFrame:
     """`Design.events` for a run that lasts `seconds` (infinite, if that is not known).
 
-    No `conditions` means all of them. The last two arguments are those of `Selection`.
+    No `conditions` means all of them. `unlabelled` and `ignored` are those of `Selection`.
+    With `t_r`, events that end early are noted for `check_onset_units`.
     """
-    table = read_table(path, ("onset", "duration", *("trial_type",) * (not unlabelled)))
+    required = ("onset", "duration") if unlabelled else ("onset", "duration", "trial_type")
+    table = read_table(path, required, used=("trial_type",))
     events = pd.DataFrame(
         {
             "onset": numbers(table, "onset", path),
@@ -34,6 +43,8 @@ def read_events(
             "condition": table["trial_type"].astype(str) if "trial_type" in table else "",
         }
     )
+
+    timed = events.dropna(subset="onset").fillna({"duration": 0.0})
 
     def report(kind: str, rows: pd.Series) -> pd.Series:
         findings.add(kind, (f"run {run} row {row}" for row in rows.index[rows]))
@@ -50,25 +61,59 @@ def read_events(
         raise InputError(f"{path} has no row with an onset and a trial_type. Fill it in.")
     report("Events without a duration, taken as instants", events["duration"].isna())
     events = events.fillna({"duration": 0.0})
-    outside = (events["onset"] < 0) | (events["onset"] >= seconds)
+    late = events["onset"] >= seconds
+    faded = events["onset"] + events["duration"].clip(lower=0) <= -_RESPONSE_SECONDS
+    dropped = late | faded
+    # BIDS allows onsets before the first volume. Several long before it betray another clock.
+    wrong_clock = faded.sum() > 1 or dropped.all()
+    outside = late | ((events["onset"] < 0) & wrong_clock)
     if outside.mean() > _MOST_OUTSIDE:
         length = f", which lasts {seconds:g} s" if math.isfinite(seconds) else ""
         raise InputError(
             f"{path}: {outside.sum()} of {len(events)} events ({outside.mean():.0%}, first in row "
             f"{outside.idxmax()}) start outside the run{length}; onsets go "
             f"from {events['onset'].min():g} to {events['onset'].max():g}. Onsets must be in "
-            "seconds (not milliseconds) from the first volume. Check them and the RepetitionTime."
+            "seconds (not milliseconds or scans) from the first volume. Check them and the "
+            "RepetitionTime."
         )
     findings.add(
         "Events dropped because they start outside their run",
-        (f"{e.condition!r} at {e.onset:g} s in run {run}" for e in events[outside].itertuples()),
+        (f"{e.condition!r} at {e.onset:g} s in run {run}" for e in events[dropped].itertuples()),
     )
-    events = events[~outside]
+    events = events[~dropped]
+    report("Events before the first volume, modelled as far as they reach", events["onset"] < 0)
+    if t_r is not None:
+        _note_early_end(timed, run, seconds, t_r, findings)
     events = events.assign(decoded=events["condition"].isin(conditions) if conditions else True)
     events["decoded"] &= ~events["condition"].isin(ignored)
     _check_durations(events, seconds, path)
     _check_one_condition_per_onset(events[events["decoded"]], path)
     return events.sort_values(["onset", "condition", "duration"]).reset_index(drop=True)
+
+
+def check_onset_units(findings: Findings, paths: Sequence[Path]) -> None:
+    """Refuse a subject if each of its events files, one per run, looks as if timed in scans."""
+    if paths and findings.count(_IN_SCANS) == len(paths):
+        raise InputError(
+            f"{paths[0]}: in every run the events end long before the scan does, and would fill it "
+            "if their onsets counted scans. Multiply onsets and durations by the RepetitionTime, "
+            "and check that too. If the runs do end in a long rest, add a row for it with its "
+            "onset, its duration and the trial_type n/a."
+        )
+
+
+def _note_early_end(
+    timed: pd.DataFrame, run: str, seconds: float, t_r: float, findings: Findings
+) -> None:
+    """`timed` has every row with an onset, since a long tail may be undecoded or have no type."""
+    onsets = np.sort(timed["onset"])
+    end = (timed["onset"] + timed["duration"]).max()
+    longest_wait = np.diff(onsets, prepend=0).max()
+    if seconds - end <= max(_LONG_TAIL_SHARE * seconds, _LONG_TAIL_SECONDS, 2 * longest_wait):
+        return
+    in_scans = onsets[-1] * t_r < seconds and end * t_r >= _LEAST_FILLED * seconds
+    kind = _IN_SCANS if in_scans else "Runs whose events end early"
+    findings.add(kind, [f"run {run} at {end:g} of {seconds:g} s"])
 
 
 def no_events() -> pd.DataFrame:

@@ -1,6 +1,7 @@
 """A maps table as samples."""
 
 import os
+from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
@@ -11,7 +12,7 @@ from fmridecode.data.space import Space
 from fmridecode.errors import InputError
 from fmridecode.io import masks
 from fmridecode.io.gifti import GIFTI_EXTENSIONS
-from fmridecode.io.images import Image, image_files, main_file, on_surface, open_image
+from fmridecode.io.images import EXTENSIONS, Image, image_files, main_file, on_surface, open_image
 from fmridecode.io.limits import MAX_ROWS
 from fmridecode.io.meshes import with_meshes
 from fmridecode.io.notes import Findings
@@ -94,10 +95,15 @@ class TableStudy:
         samples = Samples(values, rows[_SAMPLE_COLUMNS], space)
         blank = masks.blank_rows(values)
         if blank.all():
-            raise InputError(f"The maps of {subject} have only NaN within the mask. Check both.")
+            raise InputError(
+                f"The maps of {subject} have only NaN or one value within the mask. Check both."
+            )
         if blank.any():
             findings = Findings()
-            findings.add("Maps dropped for being all NaN", rows["source"][blank])
+            findings.add(
+                "Maps dropped for being blank (all NaN, or one value throughout)",
+                rows["source"][blank],
+            )
             findings.report(notes)
             samples = samples.take(np.flatnonzero(~blank))
         values = samples.values
@@ -146,7 +152,12 @@ class TableStudy:
 
 
 def _read_maps(path: Path, findings: Findings, unlabelled: bool) -> pd.DataFrame:
-    table = read_table(path, _REQUIRED[:2] if unlabelled else _REQUIRED)
+    if path.name.lower().endswith((*EXTENSIONS, *GIFTI_EXTENSIONS, ".npy", ".npz", ".mat")):
+        raise InputError(
+            f"{path} holds values, but the input is a BIDS folder or a table that lists images. "
+            f"Give a table with the columns {', '.join(_REQUIRED)}."
+        )
+    table = read_table(path, _REQUIRED[:2] if unlabelled else _REQUIRED, _REQUIRED + _OPTIONAL)
     if table.empty:
         raise InputError(f"{path} has no rows below its header. Add one row per map.")
     findings.add("Columns not used", (c for c in table if c not in _REQUIRED + _OPTIONAL))
@@ -195,6 +206,8 @@ def _one_name_per_file(names: pd.Series, folder: Path) -> pd.Series:
     for name in names.unique():
         file = main_file(folder / name.replace("\\", "/"))
         # The file's own link is followed only to compare: DataLad's targets are unreadable hashes.
-        relative = os.path.relpath(Path(os.path.realpath(file.parent), file.name), folder)
-        chosen[name] = by_target.setdefault(os.path.realpath(file), Path(relative).as_posix())
+        place = Path(os.path.realpath(file.parent), file.name)
+        with suppress(ValueError):  # no relative path leads to another drive
+            place = Path(os.path.relpath(place, folder))
+        chosen[name] = by_target.setdefault(os.path.realpath(file), place.as_posix())
     return names.map(chosen)

@@ -15,6 +15,9 @@ from fmridecode.io.notes import note
 NO_MASK = "There is no mask"
 _LEAST_OVERLAP = 0.2
 _LEAST_USABLE = 0.05
+_ROUND_OFF = 0.005  # of a mask's value: more than one step of a scaled byte
+_LEAST_FLAT = 8  # fewer voxels may be equal by chance
+_PROBES = 64
 
 
 def overlay(image: Image, volume: np.ndarray, space: Space, notes: list[str]) -> np.ndarray:
@@ -49,11 +52,36 @@ def overlay(image: Image, volume: np.ndarray, space: Space, notes: list[str]) ->
     return values
 
 
-def within_masks(space: Space, masks: Sequence[Path], notes: list[str]) -> Space:
+def within_masks(
+    space: Space, masks: Sequence[Path], notes: list[str], chosen: bool = True
+) -> Space:
+    """A `chosen` file must prove to be a mask; a derivative's own is one by its name."""
     for path in masks:
         image = open_image(path)
-        space = space.subset(overlay(image, image.volume(), space, notes) != 0)
+        volume = _binary(image.volume(), path) if chosen else image.volume()
+        space = space.subset(overlay(image, volume, space, notes) != 0)
     return space
+
+
+def _binary(volume: np.ndarray, path: Path) -> np.ndarray:
+    """True inside a mask, which holds 0 and one other value, up to round-off."""
+    values = np.unique(volume)
+    whole = np.rint(values)
+    labels = np.unique(whole[whole != 0])
+    if len(labels) > 1 and np.abs(values - whole).max() <= _ROUND_OFF:
+        raise InputError(
+            f"{path} is a label image with {len(labels):,} labels, not a mask. Give it to --atlas, "
+            "or pick the labels that you want into an image of 0 and 1. If its values are "
+            "percentages, threshold it."
+        )
+    peak = values[np.abs(values).argmax()]
+    if (np.minimum(np.abs(values), np.abs(values - peak)) > _ROUND_OFF * abs(peak)).any():
+        raise InputError(
+            f"{path} holds graded values from {values[0]:.3g} to {values[-1]:.3g}, like a "
+            "probability map, so it is not a mask. Threshold it, as with "
+            "nilearn.image.binarize_img(image, threshold=0.5), and give the result to --mask."
+        )
+    return np.abs(volume) > abs(peak) / 2
 
 
 def within_signal(space: Space, subjects: Sequence[Sequence[Image]], notes: list[str]) -> Space:
@@ -88,10 +116,14 @@ def check_fits(subject: str, n_volumes: int, space: Space) -> None:
 
 
 def blank_rows(values: np.ndarray) -> np.ndarray:
-    """(n_rows,) True for rows without any finite value."""
-    blank = ~np.isfinite(values[:, 0])
+    """(n_rows,) True for rows without any finite value, or with the same one throughout."""
+    probes = values[:, :: max(1, values.shape[1] // _PROBES)]
+    probes = np.where(np.isfinite(probes), probes, np.nan)
+    blank = ~(np.fmin.reduce(probes, axis=1) < np.fmax.reduce(probes, axis=1))
     for row in np.flatnonzero(blank):
-        blank[row] = not np.isfinite(values[row]).any()
+        finite = values[row, np.isfinite(values[row])]
+        flat = len(finite) >= _LEAST_FLAT and finite.min() == finite.max()
+        blank[row] = flat or not len(finite)
     return blank
 
 

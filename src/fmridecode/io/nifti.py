@@ -41,12 +41,12 @@ _BAD_HEADER: tuple[Any, ...] = (
 )
 _SECONDS = {8: 1.0, 16: 1e-3, 24: 1e-6}  # by NIfTI's code for the unit of time
 _SPACE_CODES = {1: "native", 3: "Talairach", 4: "MNI152"}
-_MNI_BOXES = (  # FSL, TemplateFlow, ICBM 2009a, SPM
-    ((-90, -126, -72), (90, 90, 108)),
-    ((-96, -132, -78), (96, 96, 114)),
-    ((-98, -134, -72), (98, 98, 116)),
-    ((-78, -112, -70), (78, 76, 85)),
-)
+_MNI_BOXES = {  # FSL, TemplateFlow, ICBM 2009a, SPM
+    ((-90, -126, -72), (90, 90, 108)): "MNI152NLin6",
+    ((-96, -132, -78), (96, 96, 114)): "MNI152NLin2009",
+    ((-98, -134, -72), (98, 98, 116)): "MNI152NLin2009",
+    ((-78, -112, -70), (78, 76, 85)): "MNI152",
+}
 
 
 @dataclass(frozen=True, eq=False)
@@ -154,6 +154,11 @@ def load_header(path: Path) -> Any:
         try:
             return nib.load(path)
         except _BAD_HEADER as error:
+            if not path.name.lower().endswith((*EXTENSIONS, ".hdr", ".hdr.gz")):
+                raise InputError(
+                    f"{path} is not named as a NIfTI, GIFTI or CIFTI image, and no other format "
+                    "is read. Save it as one; an array with nibabel.Nifti1Image(array, affine)."
+                ) from error
             raise damaged(path, "it has no valid NIfTI header") from error
 
 
@@ -212,9 +217,16 @@ def check_size(path: Path, shape: list[int], dtype: np.dtype, offset: int) -> No
 
 def space_of_grid(shape: Sequence[int], affine: np.ndarray) -> str | None:
     """``MNI152`` for the field of view of one of that template's versions."""
+    return "MNI152" if mni_version(shape, affine) else None
+
+
+def mni_version(shape: Sequence[int], affine: np.ndarray) -> str | None:
+    """As much of the template's name as its field of view tells."""
     corners = apply_affine(affine, _corners(shape))
     box = corners.min(axis=0), corners.max(axis=0)
-    return "MNI152" if any(np.allclose(box, known, atol=3) for known in _MNI_BOXES) else None
+    return next(
+        (name for known, name in _MNI_BOXES.items() if np.allclose(box, known, atol=3)), None
+    )
 
 
 def _corners(shape: Sequence[int]) -> np.ndarray:

@@ -42,6 +42,9 @@ class Findings:
         self._cases[kind].extend(cases)
         self._facts[kind] = facts
 
+    def count(self, kind: str) -> int:
+        return len(self._cases.get(kind, ()))
+
     def add_lookalikes(self, conditions: Iterable[str]) -> None:
         spellings = defaultdict(list)
         for name in sorted(set(conditions)):

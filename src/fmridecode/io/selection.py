@@ -15,7 +15,9 @@ class Selection:
     Attributes
     ----------
     space : str or None
-        ``NAME`` or ``NAME:res-2``.
+        ``NAME``, ``NAME:res-2`` or ``NAME:cohort-1``.
+    desc : str or None
+        The version of the runs; ``none`` for files without one. None prefers ``preproc``.
     confounds : tuple of str, or None
         Column names or globs; ``("none",)`` for none. None takes the six motion parameters where
         a confounds file has them.
@@ -45,6 +47,7 @@ class Selection:
     own_scans: bool = False
     unlabelled: bool = False
     ignored: tuple[str, ...] = ()
+    desc: str | None = None
 
     def subjects_among(self, subjects: Sequence[str], place: Path) -> list[str]:
         chosen = set()

@@ -51,7 +51,8 @@ class BidsSurvey(BidsStudy):
         self._designs: dict[str, list[Design]] = {}
 
     def survey(self, subject: str) -> Survey:
-        runs = self._layout.runs[subject]
+        # Versions of a run are one run, and a problem that opening the subject names.
+        runs = list({run.name: run for run in self._layout.runs[subject]}.values())
         found = Survey(n_runs=len(runs), space_name=self._layout.space_name)
         with collecting(found.problems):
             for design, image in self._open(subject, found.notes):

@@ -4,7 +4,9 @@ import csv
 import io
 import re
 import unicodedata
+from collections import Counter
 from collections.abc import Sequence
+from fnmatch import fnmatchcase
 from pathlib import Path
 
 import numpy as np
@@ -22,10 +24,12 @@ _LABELS = ("subject", "run", "condition", "trial_type")
 _INVISIBLE = str.maketrans({"\xa0": " ", "\u202f": " ", "\u200b": "", "\ufeff": ""})
 
 
-def read_table(path: Path, required: Sequence[str] = ()) -> pd.DataFrame:
+def read_table(path: Path, required: Sequence[str] = (), used: Sequence[str] = ()) -> pd.DataFrame:
     """Text cells under lower-case column names, indexed by their line in the file.
 
     ``n/a`` becomes ``""``; anything else, ``NA`` and ``01`` included, stays as it was typed.
+    Columns whose names would clash keep their own spelling. That is an error among the `required`
+    ones, and those that match a glob in `used`.
     """
     text = read_text(path)
     if (n_rows := text.count("\n") - 1) > MAX_ROWS:
@@ -35,7 +39,8 @@ def read_table(path: Path, required: Sequence[str] = ()) -> pd.DataFrame:
     reader = csv.reader(lines[start:], delimiter=delimiter, strict=True, skipinitialspace=True)
     rows = {}
     try:
-        names = _column_names(next(reader))
+        header = next(reader)
+        names = _column_names(header)
         for row in reader:
             cells = [cell.strip() for cell in row]
             line = start + reader.line_num
@@ -53,8 +58,11 @@ def read_table(path: Path, required: Sequence[str] = ()) -> pd.DataFrame:
             f"{path}, row {start + reader.line_num} cannot be read ({error}). "
             "Look for an unpaired quotation mark there or above."
         ) from error
-    if repeated := sorted({name for name in names if name and names.count(name) > 1}):
-        raise InputError(f"{path} has two columns named {listing(repeated)}. Rename one.")
+    repeated = sorted(name for name, count in Counter(names).items() if name and count > 1)
+    patterns = [*required, *used]
+    if needed := [name for name in repeated if any(fnmatchcase(name, p.lower()) for p in patterns)]:
+        raise InputError(f"{path} has two columns named {listing(needed)}. Rename one.")
+    names = _told_apart(names, header, repeated)
     table = pd.DataFrame(list(rows.values()), index=list(rows), columns=names, dtype=object)
     for name in set(_LABELS) & set(names):
         table[name] = pd.Series(map(_as_seen, table[name]), table.index, dtype=object)
@@ -72,6 +80,19 @@ def numbers(table: pd.DataFrame, column: str, path: Path) -> pd.Series:
             "Write digits with a decimal point and no unit, or n/a."
         )
     return values
+
+
+def _told_apart(names: list[str], header: list[str], repeated: list[str]) -> list[str]:
+    """``feedback`` and ``Feedback`` as typed; a second ``feedback`` as ``feedback.1``."""
+    distinct: list[str] = []
+    for name, cell in zip(names, header, strict=False):
+        if name in repeated:
+            name, copies = cell.strip(), 0
+            while name in distinct or (copies and name in names):
+                copies += 1
+                name = f"{cell.strip()}.{copies}"
+        distinct.append(name)
+    return distinct
 
 
 def _as_seen(label: str) -> str:

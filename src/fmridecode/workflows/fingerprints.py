@@ -15,7 +15,7 @@ from fmridecode.io.files import reading
 from fmridecode.workflows.settings import Settings
 
 _LIBRARIES = (
-    *("nibabel", "nilearn", "numba", "numpy", "pandas", "pybids", "pymoo"),
+    *("bidsschematools", "nibabel", "nilearn", "numba", "numpy", "pandas", "pymoo"),
     *("scikit-learn", "scipy", "SimpleITK"),
 )
 

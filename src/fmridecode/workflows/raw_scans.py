@@ -13,13 +13,12 @@ from fmridecode.features.cleaning import DEFAULT_CUTOFF, design_cutoff
 from fmridecode.features.trials import find_trials
 from fmridecode.io.bids import BidsStudy
 from fmridecode.io.bids_layout import RunFiles
-from fmridecode.io.files import read_json
 from fmridecode.io.images import open_image
 from fmridecode.io.limits import MAX_VALUES
 from fmridecode.io.nifti import VolumeImage
 from fmridecode.io.notes import Findings
 from fmridecode.io.selection import Selection
-from fmridecode.io.timing import read_timing
+from fmridecode.io.timing import read_timing, sidecar_entries
 
 _LEAST_SLICES = 8
 
@@ -95,9 +94,11 @@ class RawScans(BidsStudy):
         design = Design(
             run.name, run.bold.name, t_r, start, steady, nothing, pd.DataFrame(), filtered
         )
-        metadata = {key: value for path in run.sidecars for key, value in read_json(path).items()}
+        metadata = {key: value for key, (value, _) in sidecar_entries(run.sidecars).items()}
+        if "VolumeTiming" not in metadata:  # BIDS allows only one of the two
+            metadata["RepetitionTime"] = t_r
         name = run.bold.relative_to(self.root).as_posix().rpartition("_bold")[0]
-        return Scan(name, run, image, design, metadata | {"RepetitionTime": t_r})
+        return Scan(name, run, image, design, metadata)
 
 
 def check_size(image: VolumeImage, n_voxels: int) -> None:
