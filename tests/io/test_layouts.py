@@ -82,6 +82,14 @@ def test_versions_are_neither_two_folds_nor_counted_twice(folder, key):
     assert found.subjects["runs"].tolist() == [1]
 
 
+def test_runs_that_fmriprep_left_unaligned_must_be_asked_for(folder):
+    folder.run()
+    folder.text("dataset_description.json", {"GeneratedBy": [{"Name": "fMRIPrep"}]})
+    with pytest.raises(InputError, match=r"only to itself.*--space native"):
+        sources(folder.root)
+    assert len(sources(folder.root, space="native")) == 1
+
+
 def test_two_directions_are_two_runs(folder):
     for direction in "LR", "RL":
         folder.run(f"sub-01/func/sub-01_task-a_dir-{direction}_run-1")

@@ -1,6 +1,7 @@
 """The clocks of volumes and of events."""
 
 import numpy as np
+import pandas as pd
 import pytest
 
 from fmridecode.errors import InputError
@@ -78,6 +79,21 @@ def test_onsets_in_scans_are_named_and_refused_in_every_run(folder):
 def test_a_long_undecoded_tail_is_no_fault(folder, kind):
     blocks(folder, 1, unit=2, more=f"100\t110\t{kind}\n")
     assert "end early" not in read(folder, conditions=("a", "b"))[1]
+
+
+def test_the_events_of_ds001_are_refused_only_in_scans(folder, real_data):
+    def write(unit):
+        for path in (real_data / "events/layouts/ds001").glob("sub-01/func/*_events.tsv"):
+            table = pd.read_csv(path, sep="\t")
+            table[["onset", "duration"]] /= unit
+            stem = f"sub-01/func/{path.name.removesuffix('_events.tsv')}"
+            folder.run(stem, events=table.to_csv(sep="\t"), data=np.ones((1, 1, 1, 300)))
+
+    write(unit=1)
+    assert "end early" not in read(folder)[1]
+    write(unit=2)
+    with pytest.raises(InputError, match="counted scans"):
+        read(folder)
 
 
 def test_unused_columns_may_share_a_name(folder):

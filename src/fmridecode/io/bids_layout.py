@@ -98,10 +98,17 @@ def find_layout(path: Path, selection: Selection, notes: list[str]) -> Layout:
     space = bolds[0].entities.get("space")
     simulated = any(d.description().get("Simulated") is True for d in (dataset, Dataset(path)))
     if space in (None, "func", "run", "boldref", "sbref") and _by_fmriprep(dataset):
-        notes.append(
+        caveat = (
             "In this space fMRIPrep aligns each run only to itself, so a voxel may lie elsewhere "
-            "in the next run. Prefer --space T1w or a standard space."
+            "in the next run."
         )
+        if selection.space is None:
+            raise InputError(
+                f"{dataset.root} has its runs only in their own space. {caveat} Run fMRIPrep with "
+                "--output-spaces T1w or a standard space or, if the runs are known to be aligned, "
+                f"give --space {space or 'native'}."
+            )
+        notes.append(f"{caveat} Prefer --space T1w or a standard space.")
     surface = on_surface(bolds[0].path)
     meshes: dict[str, list[Path]] = {subject: [] for subject in runs}
     for mesh in dataset.anatomical("mesh") if surface else ():

@@ -111,7 +111,8 @@ def _note_early_end(
     longest_wait = np.diff(onsets, prepend=0).max()
     if seconds - end <= max(_LONG_TAIL_SHARE * seconds, _LONG_TAIL_SECONDS, 2 * longest_wait):
         return
-    in_scans = onsets[-1] * t_r < seconds and end * t_r >= _LEAST_FILLED * seconds
+    fitting = np.mean(onsets * t_r >= seconds) <= _MOST_OUTSIDE
+    in_scans = fitting and end * t_r >= _LEAST_FILLED * seconds
     kind = _IN_SCANS if in_scans else "Runs whose events end early"
     findings.add(kind, [f"run {run} at {end:g} of {seconds:g} s"])
 
