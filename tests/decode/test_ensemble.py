@@ -1,12 +1,14 @@
 import numpy as np
 import pytest
 from sklearn.linear_model import Ridge
+from sklearn.svm import SVC
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from fmridecode import AnnealingSearch, FacetEnsemble, InputError
 from fmridecode.decode.annealing import anneal, temperatures
 from fmridecode.decode.fusion import FUSIONS, WeightedAverage, fuse
 from fmridecode.decode.linear import PENALTIES, DualRidge
+from fmridecode.decode.machines import balanced_weights, prior_log_odds
 from fmridecode.decode.settings import PAPER_SPACE
 
 
@@ -113,3 +115,66 @@ def test_dual_ridge_is_ridge_with_the_best_held_out_penalty(rng):
     expected = Ridge(min(alphas, key=held_out_error)).fit(X, targets).coef_
     dual = DualRidge.decompose(X @ X.T, runs).coefficients(y[None], 4)[0]
     np.testing.assert_allclose(dual.T @ X, expected, atol=1e-9)
+
+
+def unequal(rng, sizes, strength, n_features=100):
+    """Training data of the given class sizes, and 30 new samples of each class."""
+    means = strength * rng.normal(size=(len(sizes), n_features))
+    y, new_y = (np.repeat(range(len(sizes)), n) for n in (sizes, 30))
+    X, new_X = (rng.normal(means[labels]) for labels in (y, new_y))
+    return X, y, new_X, new_y
+
+
+@pytest.mark.parametrize("weights", [None, {0: 1, 1: 2, 2: 1}, {0: 5}, {2: 0.2}])
+@pytest.mark.parametrize("facets", ["ward", "nested"])
+def test_any_class_weights_decode_as_svc_does(rng, weights, facets):
+    X, y, *new = unequal(rng, [30, 20, 20], 0.6)
+    ours = FacetEnsemble(class_weight=weights, facets=facets).fit(X, y).score(*new)
+    assert ours > SVC(class_weight=weights).fit(X, y).score(*new) - 0.05
+
+
+def test_a_heavier_class_wins_more_of_the_doubtful_samples(rng):
+    X, y, new, _ = unequal(rng, [40, 40], 0.3, n_features=3)
+    light, even, heavy = (
+        FacetEnsemble(class_weight={1: weight}).fit(X, y).predict(new).mean()
+        for weight in (0.2, 1, 5)
+    )
+    assert light < even < heavy
+    with pytest.raises(ValueError, match="class_weight must be positive"):
+        FacetEnsemble(class_weight={1: 0}).fit(X, y)
+
+
+@pytest.mark.parametrize("strength", [0, 0.25, 0.5])
+def test_a_rare_class_is_not_over_predicted(rng, strength):
+    models = FacetEnsemble(), AnnealingSearch(FacetEnsemble(), 6, n_folds=3, random_state=0)
+    problems = [unequal(rng, [2] + [12] * 8, strength, 200) for _ in range(8)]
+    for model in models:
+        share = np.mean([model.fit(X, y).predict(new) == 0 for X, y, new, _ in problems])
+        assert share < 1 / 9 + 0.02
+        assert strength < 0.5 or share > 1 / 18
+
+
+def test_holding_out_a_run_of_one_class_does_not_count_against_it():
+    starts = np.array([0, 3, 7, 11])
+    odds = prior_log_odds(starts, balanced_weights(starts), np.array([[0, 1]]))
+    np.testing.assert_allclose(odds, 0, atol=1e-12)
+
+
+@pytest.mark.parametrize(
+    ("given", "implied"),
+    [
+        ({}, {"facets": "nested", "fusion": "average"}),
+        ({"facets": "ward"}, {}),
+        ({"fusion": "owa"}, {"facets": "nested"}),
+        ({"fusion": "stacking", "C": 7.0, "n_facets": 2}, {}),
+        ({"whitening": 0.3, "gamma": 0.01}, {"facets": "nested"}),
+        ({"owa_alpha": 3.0}, {"fusion": "owa"}),
+        ({"threshold": 0.45}, {"facets": "ward"}),
+        ({"information": "multiclass"}, {"facets": "ward"}),
+    ],
+)
+def test_the_default_search_keeps_what_the_estimator_was_given(rng, given, implied):
+    search = AnnealingSearch(FacetEnsemble(**given), 8, n_folds=3, random_state=0)
+    search.fit(*planted(rng, n=48))
+    for member in search.members_:
+        assert vars(member.model.settings()).items() >= (given | implied).items()

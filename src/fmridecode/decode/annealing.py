@@ -12,7 +12,7 @@ from sklearn.utils.validation import check_is_fitted, check_random_state, valida
 from fmridecode.decode.ensemble import FacetEnsemble, Facets
 from fmridecode.decode.inputs import training_data
 from fmridecode.decode.judge import Judge
-from fmridecode.decode.settings import DEFAULT_SPACE, SearchSpace
+from fmridecode.decode.settings import SearchSpace, space_around
 from fmridecode.decode.splits import Split, column_splits
 from fmridecode.decode.validation import sharpened
 
@@ -70,7 +70,8 @@ class AnnealingSearch(ClassifierMixin, BaseEstimator):
     Parameters
     ----------
     estimator : FacetEnsemble
-        Gives the settings that are not searched, and all of them where no split is possible.
+        Without a `space`, each of its parameters that differs from its default is kept, and only
+        the others are searched. With one, it gives the settings that `space` does not name.
     n_evaluations : int
         The length of a chain under the short schedule.
     schedule : "short" or "paper"
@@ -79,8 +80,9 @@ class AnnealingSearch(ClassifierMixin, BaseEstimator):
         Independent chains; the paper runs 30.
     space : dict or None
         For each searched setting, a sequence of values, a `LogRange`, or a dict of values and their
-        prior costs in nats. The default searches nested, whitened facets; Algorithm 1's is
-        `PAPER_SPACE`.
+        prior costs in nats. The default searches nested, whitened facets. Algorithm 1's is
+        `PAPER_SPACE`, which is the default if `estimator` asks for Ward's facets, a threshold or
+        another measure of information.
     n_folds : int
         Groups are dealt into at most this many folds. Without groups there are at most five.
     random_state : int, RandomState or None
@@ -133,7 +135,8 @@ class AnnealingSearch(ClassifierMixin, BaseEstimator):
         if min(self.n_evaluations, self.n_restarts, self.n_best, self.n_folds - 1) < 1:
             raise ValueError("n_folds must be 2 or more, and the other counts 1 or more.")
         self.classes_, self.n_features_in_ = np.unique(y), X.shape[1]
-        space, base = self.space or DEFAULT_SPACE, self.estimator.settings()
+        base = self.estimator.settings()
+        space = self.space or space_around(self.estimator.given())
         judge = Judge(space, base, self.n_best > 1, splits, self.classes_)
         rng, standing = check_random_state(self.random_state), list[int]()
         schedule = temperatures(self.schedule, self.n_evaluations)
@@ -146,7 +149,8 @@ class AnnealingSearch(ClassifierMixin, BaseEstimator):
         self.members_ = []
         for trial, weight in best:
             model = clone(self.estimator).set_params(**trial.values)
-            key = model.facets == "ward" and (model.threshold, model.n_facets, model.information)
+            ward = model.settings().facets == "ward"
+            key = ward and (model.threshold, model.n_facets, model.information)
             if key not in found:
                 found[key] = model.find_facets(X, y, noise)
             model.fit_facets(found[key], y, judge.validation)

@@ -38,13 +38,16 @@ class FacetEnsemble(ClassifierMixin, BaseEstimator):
     gamma : float, "scale" or "linear"
         "scale" is one over each facet's total variance; "linear" is the limit of a flat kernel.
     fusion : "owa", "weighted", "average", "vote" or "stacking"
-        "weighted" and "stacking" learn from a cross-validation within the training data.
+        "weighted" and "stacking" learn from a cross-validation within the training data. None
+        leaves the choice to a search, and is "owa" without one.
     owa_alpha : float
         Below 1, the most confident facets count most; above 1, the most doubtful.
     class_weight : "balanced", dict or None
+        Multiplies each class's C, as in scikit-learn's `SVC`.
     facets : "ward" or "nested"
         "ward" is the paper's. "nested" weights the features by their information, and takes all of
-        them, the best quarter, the best sixteenth and so on, up to four facets.
+        them, the best quarter, the best sixteenth and so on, up to four facets. None leaves the
+        choice to a search; without one it is "ward", or "nested" if there is whitening.
     whitening : float from 0 to below 1
         How far nested facets discount the noise that their features share.
     information : "binary", "multiclass" or "continuous"
@@ -63,10 +66,10 @@ class FacetEnsemble(ClassifierMixin, BaseEstimator):
         threshold: float = 0.5,
         C: float = 12.75,
         gamma: float | str = "scale",
-        fusion: str = "owa",
+        fusion: str | None = None,
         owa_alpha: float = 1.25,
         class_weight: str | dict[Any, float] | None = "balanced",
-        facets: str = "ward",
+        facets: str | None = None,
         whitening: float = 0.0,
         information: str = "binary",
     ) -> None:
@@ -82,20 +85,28 @@ class FacetEnsemble(ClassifierMixin, BaseEstimator):
         self.information = information
 
     def settings(self) -> EnsembleSettings:
-        settings = EnsembleSettings(**self.get_params())
+        facets = self.facets or ("nested" if self.whitening else "ward")
+        chosen = {"facets": facets, "fusion": self.fusion or "owa"}
+        settings = EnsembleSettings(**self.get_params() | chosen)
         settings.check()
         return settings
+
+    def given(self) -> dict[str, Any]:
+        """The parameters that differ from their defaults."""
+        defaults = FacetEnsemble().get_params()
+        return {name: value for name, value in self.get_params().items() if value != defaults[name]}
 
     def fit(self, X: Any, y: Any, groups: Any = None) -> Self:
         """Fit on (n_samples, n_features). `groups` (runs) stay whole in a learned fusion."""
         X, y, groups = training_data(self, X, y, groups)
-        splits = column_splits(X, y, groups, 4) if self.settings().fusion in LEARNED else ()
-        validation = Validation(splits, np.unique(y), self.facets, self.n_facets)
+        settings = self.settings()
+        splits = column_splits(X, y, groups, 4) if settings.fusion in LEARNED else ()
+        validation = Validation(splits, np.unique(y), settings.facets, self.n_facets)
         return self.fit_facets(self.find_facets(X, y), y, validation)
 
     def find_facets(self, X: np.ndarray, y: np.ndarray, noise: Sequence[np.ndarray] = ()) -> Facets:
         _, order, starts = sort_by_class(y)
-        if self.facets == "nested":
+        if self.settings().facets == "nested":
             return NestedFacets.fit(X[order], starts, noise)
         X = X[order].astype(float)
         return WardFacets.fit(X, starts, self.threshold, self.n_facets, self.information)
@@ -113,9 +124,9 @@ class FacetEnsemble(ClassifierMixin, BaseEstimator):
             message = f"{self.machines_.unfinished} SVMs did not converge. Lower C."
             warnings.warn(message, ConvergenceWarning, stacklevel=2)
         self.fusion_ = None
-        if self.fusion in LEARNED and validation:
+        if settings.fusion in LEARNED and validation:
             held_out = padded(validation.profile(settings), len(spans))
-            self.fusion_ = learn_fusion(self.fusion, held_out, validation.codes)
+            self.fusion_ = learn_fusion(settings.fusion, held_out, validation.codes)
         return self
 
     @property
@@ -146,7 +157,8 @@ class FacetEnsemble(ClassifierMixin, BaseEstimator):
         profile = self._profile(located)
         if self.fusion_ is not None:
             return self.fusion_(profile)
-        return fuse(profile, "average" if self.fusion in LEARNED else self.fusion, self.owa_alpha)
+        fusion = self.settings().fusion
+        return fuse(profile, "average" if fusion in LEARNED else fusion, self.owa_alpha)
 
     def predict(self, X: Any) -> np.ndarray:
         probabilities = self.predict_proba(X)

@@ -20,6 +20,9 @@ class Precision:
 FINAL = Precision(1e-4, 100_000)
 # A search only ranks settings, and its error counts cannot see the third decimal of a margin.
 SEARCH = Precision(2e-2, 2)
+# Both were set on simulated data. With this power, class weights move decisions as much as SVC's.
+_WEIGHT_POWER = 0.25
+_CAUTION = 4.0  # nats, times one over a rare class's size
 
 
 def sort_by_class(y: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
@@ -30,6 +33,22 @@ def sort_by_class(y: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
 
 def balanced_weights(starts: np.ndarray) -> np.ndarray:
     return starts[-1] / (len(starts) - 1) / np.diff(starts)
+
+
+def prior_log_odds(starts: np.ndarray, penalties: np.ndarray, spans: np.ndarray) -> np.ndarray:
+    """What each facet adds to the log-odds of each pair of classes, before any evidence.
+
+    They lean to the class of more total weight. A rare class is marked down: its machines know
+    little and give even odds, which would win whenever the others are in doubt. Classes of half the
+    usual size or more are not, or holding out a run would count against that run's classes.
+    """
+    sizes = np.diff(starts)
+    rarity = np.maximum(1 / sizes - 2 / np.median(sizes), 0)
+    # A disjoint facet has only its share of the evidence, and states even that timidly.
+    share = 1 / len(np.unique(spans[:, 0])) ** 2
+    log_prior = share * (_WEIGHT_POWER * np.log(penalties * sizes) - _CAUTION * rarity)
+    first, second = np.triu_indices(len(sizes), 1)
+    return log_prior[first] - log_prior[second]
 
 
 def variance_gamma(mean_distances: np.ndarray, spans: np.ndarray) -> np.ndarray:
@@ -61,14 +80,16 @@ class Machines:
         """Fit on running distances among training samples, with C per class in `penalties`."""
         gamma = gamma.astype(np.float32)
         max_steps = precision.steps_per_sample * (2 * int(starts[-1]) // (len(starts) - 1))
+        priors = prior_log_odds(starts, penalties, spans)
         coef, lines, unfinished = [], [], 0
         for first in range(0, len(spans), WIDTH):
             batch = slice(first, first + WIDTH)
             kernels = rbf_kernels(distances, spans[batch], gamma[batch])
-            fitted = fit_pairs(kernels, starts, penalties, precision.tol, max_steps)
-            coef.append(fitted[0])
-            lines.append(fitted[1])
-            unfinished += fitted[2]
+            duals, pairs, stopped = fit_pairs(kernels, starts, penalties, precision.tol, max_steps)
+            pairs[2::3] += priors[:, None]  # the offsets
+            coef.append(duals)
+            lines.append(pairs)
+            unfinished += stopped
         return cls(starts, spans, gamma, coef, lines, unfinished)
 
     def decisions(self, distances: np.ndarray) -> list[np.ndarray]:

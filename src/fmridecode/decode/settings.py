@@ -69,7 +69,10 @@ class EnsembleSettings:
         """C for each class."""
         C = self.C / self._flatness
         if isinstance(self.class_weight, dict):
-            return C * np.array([self.class_weight.get(c, 1) for c in classes], float)
+            weights = np.array([self.class_weight.get(c, 1) for c in classes], float)
+            if not (np.isfinite(weights) & (weights > 0)).all():
+                raise ValueError(f"class_weight must be positive, not {self.class_weight}.")
+            return C * weights
         return C * (balanced_weights(starts) if self.class_weight else np.ones(len(classes)))
 
     @property
@@ -108,6 +111,17 @@ PAPER_SPACE: SearchSpace = {
     "C": LogRange(0.1, 1000),
     "gamma": LogRange(1e-5, 1),
 }
+
+
+def space_around(given: Mapping[str, Any]) -> SearchSpace:
+    """The default search, in which the `given` settings are kept and take effect."""
+    kept = dict(given)
+    if "owa_alpha" in kept:
+        kept.setdefault("fusion", "owa")
+    if "threshold" in kept or "information" in kept:
+        kept.setdefault("facets", "ward")
+    space = PAPER_SPACE if kept.get("facets") == "ward" else DEFAULT_SPACE
+    return {name: (kept[name],) if name in kept else values for name, values in space.items()}
 
 
 def settings_at(point: np.ndarray, space: SearchSpace, base: EnsembleSettings) -> EnsembleSettings:

@@ -60,7 +60,7 @@ def fit_pairs(
     """Fit a machine and its sigmoid for every pair of classes, with C = `penalties[class]`.
 
     The log-odds of a pair are slope * f + offset, fitted on the solver's leave-one-out estimates
-    in place of libsvm's five further fits.
+    in place of libsvm's five further fits. They are those of two equally likely classes.
 
     Returns
     -------
@@ -98,39 +98,40 @@ def fit_pairs(
             for t in range(size):
                 other = second if bounds[t] > 0 else first
                 store(coef, other * n + members[t], load(a, t))
-            slope, centre, prior = _sigmoid(left_out, bounds)
+            n_first = starts[first + 1] - starts[first]
+            slope, centre = _sigmoid(left_out, size, n_first)
             if size == 2:  # each estimate is then zero, and the slope would be that of its rounding
                 slope = spread(0.0)
             # The estimate is pessimistic for kernels of low rank, and must not silence them.
-            least, fitted_centre, _ = _sigmoid(fitted, bounds)
+            least, fitted_centre = _sigmoid(fitted, size, n_first)
             centre = if_less(slope, least * 0.1, fitted_centre, centre)
             slope = greater(slope, least * 0.1)
             store(lines, 3 * pair, intercept)
             store(lines, 3 * pair + 1, slope)
-            store(lines, 3 * pair + 2, prior - slope * centre)
+            store(lines, 3 * pair + 2, 0.0 - slope * centre)
             pair += 1
     return coef, lines, unfinished
 
 
 @kernel
-def _sigmoid(values: np.ndarray, limits: np.ndarray) -> tuple[Any, Any, float]:
-    """Weighted least squares onto the log-odds of Platt's targets: the slope and both means."""
-    weight = balance = 0.0
+def _sigmoid(values: np.ndarray, size: int, n_first: int) -> tuple[Any, Any]:
+    """Least squares onto the log-odds of Platt's targets: the slope, and where the odds are even.
+
+    Both classes count equally. Of the `size` values, the first `n_first` are the first class's.
+    """
+    first, second = 0.5 / n_first, 0.5 / (size - n_first)
     mean = spread(0.0)
-    for t in range(len(limits)):
-        weight += abs(limits[t])
-        balance += limits[t]
-        mean += load(values, t) * abs(limits[t])
-    mean *= 1 / weight
+    for t in range(size):
+        mean += load(values, t) * (first if t < n_first else second)
     covariance, variance = spread(0.0), spread(0.0)
-    for t in range(len(limits)):
+    for t in range(size):
         deviation = load(values, t) - mean
-        covariance += deviation * limits[t]
-        variance += deviation * deviation * abs(limits[t])
-    target = np.log(len(limits) / 2 + 1)
+        signed_weight = first if t < n_first else -second
+        covariance += deviation * signed_weight
+        variance += deviation * deviation * abs(signed_weight)
+    target = np.log(size / 2 + 1)
     # The floor keeps a machine that learnt nothing from amplifying its rounding errors.
-    slope = greater(covariance, 0.0) * target / (variance + 1e-10 * weight)
-    return slope, mean, target * balance / weight
+    return greater(covariance, 0.0) * target / (variance + 1e-10), mean
 
 
 @kernel
