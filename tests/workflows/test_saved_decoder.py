@@ -112,6 +112,7 @@ def test_labels_play_no_part_in_predictions(model, new, change):
     blind = fmridecode.apply(model, new)
     np.testing.assert_array_equal(*(probabilities(r.predictions) for r in (labelled, blind)))
     assert "scores" not in blind.tables
+    assert blind.scores["balanced_accuracy"].empty
 
 
 @pytest.mark.parametrize(

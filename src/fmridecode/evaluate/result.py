@@ -8,6 +8,12 @@ import pandas as pd
 
 from fmridecode.data.space import Space
 
+_SCORE_COLUMNS = [
+    *("subject", "method", "accuracy", "balanced_accuracy", "chance", "p_value"),
+    *("precision", "recall", "f1", "n_samples"),
+]
+_PREDICTION_COLUMNS = ["subject", "method", "run", "sample", "condition", "predicted"]
+
 
 @dataclass(frozen=True, eq=False)
 class BrainMap:
@@ -82,10 +88,15 @@ class Evaluation:
 
     @property
     def scores(self) -> pd.DataFrame:
+        """Without rows where nothing was scored, as when `apply` is given no new labels."""
+        if "scores" not in self.tables:
+            return pd.DataFrame(columns=_SCORE_COLUMNS)
         return self.tables["scores"]
 
     @property
     def predictions(self) -> pd.DataFrame:
+        if "predictions" not in self.tables:
+            return pd.DataFrame(columns=_PREDICTION_COLUMNS)
         return self.tables["predictions"]
 
     def extend(self, other: "Evaluation") -> None:
