@@ -1,7 +1,9 @@
 import json
+import re
 import shutil
 import subprocess
 import sys
+from fnmatch import fnmatch
 
 import nibabel as nib
 import numpy as np
@@ -15,6 +17,7 @@ from fmridecode.errors import InputError
 from fmridecode.features.cleaning import nuisance_regressors
 from fmridecode.io.study import Selection, open_study
 from fmridecode.workflows import preprocess_subject, raw_scans
+from fmridecode.workflows.folder_lock import locked
 from fmridecode.workflows.opening import open_input
 from fmridecode.workflows.settings import ReadingSettings
 from fmridecode.workflows.subject_maps import plan_rows, read_maps
@@ -33,7 +36,10 @@ def bolds(folder):
 
 @pytest.fixture(scope="module")
 def raw(phantom, tmp_path_factory):
-    return phantom.write(tmp_path_factory.mktemp("raw"), "01", n_runs=2)
+    root = phantom.write(tmp_path_factory.mktemp("raw"), "01", n_runs=2)
+    acquisition = {"SliceTiming": [0.0] * 44, "PhaseEncodingDirection": "j-", "EchoTime": 0.03}
+    (root / "task-spots_bold.json").write_text(json.dumps({"RepetitionTime": 4.0} | acquisition))
+    return root
 
 
 @pytest.fixture(scope="module")
@@ -61,6 +67,29 @@ def test_spots_land_at_their_mni_places_in_every_run(done, phantom):
     page = done.report.read_text()
     assert page.count("data:image/png") == 5
     assert "Simulated data" in page
+
+
+def test_the_derivative_follows_bids(done):
+    ignored = (done.folder / ".bidsignore").read_text().split()
+    for path in contents(done.folder / "sub-01"):
+        if any(fnmatch(part, pattern) for part in path.parts for pattern in ignored):
+            continue
+        assert re.search(r"_(bold|T1w|mask)\.(nii\.gz|json)$", path.name)
+        if "_res-" in path.name:
+            sidecar = done.folder / "sub-01" / str(path).replace(".nii.gz", ".json")
+            fields = json.loads(sidecar.read_text())
+            assert fields["Resolution"] == "4 mm"
+            assert "_mask" in path.name or "SkullStripped" in fields
+    fields = json.loads(next(done.folder.rglob("*preproc_bold.json")).read_text())
+    assert (fields["RepetitionTime"], fields["EchoTime"]) == (4, 0.03)
+    assert not fields.keys() & {"SliceTiming", "PhaseEncodingDirection"}
+
+
+def test_a_folder_in_use_and_an_array_are_refused(raw, tmp_path):
+    with locked(tmp_path), pytest.raises(InputError, match="Another command"):
+        fmridecode.preprocess(raw, tmp_path)
+    with pytest.raises(InputError, match="must be a path"):
+        fmridecode.preprocess(np.zeros(3), tmp_path)
 
 
 def test_decoding_finds_nothing_more_to_filter(done):

@@ -2,6 +2,8 @@ import json
 import os
 import subprocess
 import sys
+import time
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import numpy as np
@@ -10,7 +12,7 @@ import pytest
 import fmridecode
 from fmridecode.errors import InputError
 from fmridecode.workflows import outputs as outputs_module
-from fmridecode.workflows.folder_lock import locked
+from fmridecode.workflows.folder_lock import in_turn, locked
 from fmridecode.workflows.outputs import JOURNAL, Outputs, open_outputs
 from fmridecode.workflows.settings import WithinSettings
 
@@ -73,6 +75,20 @@ def test_the_lock_dies_with_its_process_though_a_fork_lives(tmp_path):
         with locked(tmp_path):
             pass
     assert names(tmp_path) == []
+
+
+def test_those_who_share_a_cache_take_turns(tmp_path):
+    steps = []
+
+    def work(_):
+        with in_turn(tmp_path / ".sub-01.lock"):
+            steps.append("begin")
+            time.sleep(0.02)
+            steps.append("end")
+
+    with ThreadPoolExecutor(3) as pool:
+        list(pool.map(work, range(3)))
+    assert (steps, names(tmp_path)) == (["begin", "end"] * 3, [])
 
 
 def test_the_record_is_written_twice_however_many_files_there_are(tmp_path, monkeypatch):

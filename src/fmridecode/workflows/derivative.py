@@ -18,6 +18,8 @@ from fmridecode.workflows.outputs import RECORD, REPORT, check_overwrite, check_
 from fmridecode.workflows.settings import PreprocessSettings
 
 DESCRIPTION = "dataset_description.json"
+# BIDS has no name yet for the last two, which are fMRIPrep's.
+_OUTSIDE_BIDS = ("*.html", "log", "figures", RECORD, "*_timeseries.tsv", "*_boldref.nii.gz")
 Record = dict[str, Any]
 
 
@@ -57,7 +59,7 @@ class Derivative:
         self.write(
             DESCRIPTION, json_bytes(description | {"Simulated": True} if simulated else description)
         )
-        self.write(".bidsignore", f"*.html\nlog/\nfigures/\n{RECORD}\n".encode())
+        self.write(".bidsignore", "".join(f"{name}\n" for name in _OUTSIDE_BIDS).encode())
 
     def write(self, name: str, data: bytes) -> Path:
         write_atomically(self._path(name), data)

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from filelock import FileLock, Timeout
+from filelock import BaseFileLock, FileLock, Timeout
 
 from fmridecode.errors import InputError
 
@@ -29,10 +29,25 @@ def locked(folder: Path) -> Iterator[None]:
     try:
         yield
     finally:
-        # While it is held, or it might be the next command's. Windows removes it on release.
-        with suppress(OSError):
-            (folder / LOCK).unlink()
-        lock.release()
+        _release(lock)
         with suppress(OSError):  # at the first that is not empty
             for path in new_folders:
                 path.rmdir()
+
+
+@contextmanager
+def in_turn(path: Path) -> Iterator[None]:
+    """Wait for whoever holds the lock file `path`, then hold it."""
+    lock = FileLock(path)
+    lock.acquire()
+    try:
+        yield
+    finally:
+        _release(lock)
+
+
+def _release(lock: BaseFileLock) -> None:
+    # Removed while it is held, or it might be the next command's. Windows removes it on release.
+    with suppress(OSError):
+        Path(lock.lock_file).unlink()
+    lock.release()

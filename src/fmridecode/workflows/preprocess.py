@@ -13,7 +13,8 @@ from fmridecode.parallel import each, workers
 from fmridecode.report.quality import quality_page, quality_summary
 from fmridecode.workflows.derivative import Derivative
 from fmridecode.workflows.failures import why_failed
-from fmridecode.workflows.outputs import REPORT
+from fmridecode.workflows.folder_lock import locked
+from fmridecode.workflows.outputs import REPORT, check_place, full_path
 from fmridecode.workflows.preprocess_subject import preprocess_subject
 from fmridecode.workflows.raw_scans import RawScans
 from fmridecode.workflows.settings import PreprocessSettings, resolve
@@ -53,9 +54,17 @@ def preprocess(input: str | Path, out: str | Path, **options: Any) -> Preprocess
 
     The options are those of ``fmridecode preprocess --help``, with underscores for hyphens.
     """
-    settings, root = resolve(PreprocessSettings, options), Path(input).expanduser()
+    settings = resolve(PreprocessSettings, options)
+    root, folder = full_path(input, "input"), full_path(out, "output folder")
     tasks = _tasks(root, settings)
-    derivative = Derivative(out, root, settings)
+    check_place(folder, root)
+    with locked(folder):
+        return _preprocess(tasks, Derivative(folder, root, settings), settings)
+
+
+def _preprocess(
+    tasks: list[RawScans], derivative: Derivative, settings: PreprocessSettings
+) -> Preprocessed:
     simulated = tasks[0].simulated
     derivative.claim(simulated)
     subjects = sorted({subject for task in tasks for subject in task.subjects})

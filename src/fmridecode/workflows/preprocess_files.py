@@ -1,7 +1,8 @@
 """Preprocessed scans as the files, names and columns of fMRIPrep."""
 
 import io
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
+from typing import Any
 
 import nibabel as nib
 import numpy as np
@@ -13,6 +14,13 @@ from fmridecode.preprocess.standard import SPACE
 from fmridecode.preprocess.volume import Volume
 
 MOTION = ["trans_x", "trans_y", "trans_z", "rot_x", "rot_y", "rot_z"]
+# Most other fields describe the scanner's slices and axes, which resampling does away with.
+_STILL_TRUE = (
+    *("TaskName", "TaskDescription", "Instructions", "CogAtlasID", "CogPOID"),
+    *("Manufacturer", "ManufacturersModelName", "MagneticFieldStrength", "EchoTime", "FlipAngle"),
+    *("NumberOfVolumesDiscardedByScanner", "NumberOfVolumesDiscardedByUser"),
+    *("SliceTimingCorrected", "Units"),
+)
 _GZIP = 16 + isal_zlib.MAX_WBITS
 
 
@@ -28,6 +36,11 @@ def run_names(name: str, resolution: int) -> tuple[str, str, str, str]:
         in_space(name, resolution, "desc-brain_mask.nii.gz"),
         f"{name}_desc-confounds_timeseries.tsv",
     )
+
+
+def inherited(metadata: Mapping[str, Any]) -> dict[str, Any]:
+    """The fields of a raw run's sidecars that hold of the preprocessed run too."""
+    return {name: metadata[name] for name in _STILL_TRUE if name in metadata}
 
 
 def confounds_table(parameters: np.ndarray, steady: np.ndarray) -> pd.DataFrame:

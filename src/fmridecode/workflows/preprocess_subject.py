@@ -20,10 +20,12 @@ from fmridecode.preprocess.volume import Volume, rigid_parameters
 from fmridecode.report import overlays
 from fmridecode.workflows.derivative import Derivative, Record, json_bytes
 from fmridecode.workflows.fingerprints import file_digest, fingerprint
+from fmridecode.workflows.folder_lock import in_turn
 from fmridecode.workflows.formats import table_bytes
 from fmridecode.workflows.preprocess_files import (
     confounds_table,
     in_space,
+    inherited,
     run_names,
     series_file,
     volume_file,
@@ -56,19 +58,23 @@ def preprocess_subject(
                 f"A high-pass at {cutoff:g} s leaves nothing of {scan.design.source}, whose TR is "
                 f"{scan.design.t_r:g} s. Give a longer --high-pass."
             )
-    _check_route(subject, derivative, settings)
-    if t1 is None:
-        derivative.remove(f"{subject}/{subject}")
-    work = _Subject(subject, scans[0], t1, derivative, settings)
-    prints = {scan: work.fingerprint(scan, cutoff) for scan in scans}
-    records = {scan: derivative.finished(scan.name, prints[scan]) for scan in scans}
-    if n_reused := sum(record is not None for record in records.values()):
-        notes.append(f"Reused {n_reused} of {len(scans)} runs, which were preprocessed earlier.")
-    notes += work.anatomy["notes"] if t1 else []
-    placed = {scan: work.place(scan) for scan in scans if records[scan] is None}
-    for scan in scans:
-        record = records[scan] or work.write_run(scan, placed[scan], cutoff, prints[scan])
-        notes += record["notes"]
+    # The tasks of a job array share a cache, and would remove each other's unfinished files.
+    with in_turn(derivative.folder / f".{subject}.lock"):
+        _check_route(subject, derivative, settings)
+        if t1 is None:
+            derivative.remove(f"{subject}/{subject}")
+        work = _Subject(subject, scans[0], t1, derivative, settings)
+        prints = {scan: work.fingerprint(scan, cutoff) for scan in scans}
+        records = {scan: derivative.finished(scan.name, prints[scan]) for scan in scans}
+        if n_reused := sum(record is not None for record in records.values()):
+            notes.append(
+                f"Reused {n_reused} of {len(scans)} runs, which were preprocessed earlier."
+            )
+        notes += work.anatomy["notes"] if t1 else []
+        placed = {scan: work.place(scan) for scan in scans if records[scan] is None}
+        for scan in scans:
+            record = records[scan] or work.write_run(scan, placed[scan], cutoff, prints[scan])
+            notes += record["notes"]
     return scans
 
 
@@ -126,6 +132,9 @@ class _Subject:
                 register.brain_of(own_grid, found.transform), "scanner"
             ),
             in_space(name, resolution, "desc-preproc_T1w.nii.gz"): volume_file(moved),
+            in_space(name, resolution, "desc-preproc_T1w.json"): [
+                json_bytes(self._grid | {"SkullStripped": False})
+            ],
             self._figure(name, "T1w.png"): [self._overlay(head, found.transform)],
         }
         record = self._record(path, key, _TEMPLATE, found.agreement, notes)
@@ -179,9 +188,11 @@ class _Subject:
             "max_fd": float(moved.max()),
             "high_pass": cutoff,
         }
-        metadata = scan.metadata | {
+        metadata = inherited(scan.metadata) | self._grid
+        metadata |= {
+            "RepetitionTime": design.t_r,
+            "StartTime": design.start_time,
             "SkullStripped": settings.brain_extraction,
-            "Resolution": f"{settings.resolution} mm",
             "MotionCorrected": settings.motion_correction,
             "SmoothingFWHM": settings.smoothing,
         }
@@ -195,10 +206,16 @@ class _Subject:
             ),
             table: [table_bytes(confounds)],
             mask_name: volume_file(mask),
+            mask_name.replace(".nii.gz", ".json"): [json_bytes(self._grid | {"Type": "Brain"})],
             sidecar: [json_bytes(metadata)],
             bold: series_file(signal, mask, design.t_r),  # last: readers find a run by this file
         }
         return self.derivative.save(scan.name, record, files)
+
+    @property
+    def _grid(self) -> dict[str, Any]:
+        """What BIDS requires in the sidecar of any file with ``res-`` in its name."""
+        return {"Resolution": f"{self.settings.resolution} mm"}
 
     @cached_property
     def _anchor(self) -> _Placed:
