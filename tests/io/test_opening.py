@@ -38,5 +38,5 @@ def test_arrays_are_named_as_the_cause(folder):
     assert "a.npy is not named as a NIfTI" in fmridecode.check(table).problems["1"][0]
     with pytest.raises(InputError, match="table that lists images"):
         fmridecode.check(folder.path("a.npy"))
-    with pytest.raises(InputError, match="type ndarray"):
+    with pytest.raises(InputError, match="not ndarray"):
         fmridecode.check(folder.data)

@@ -17,7 +17,8 @@ from fmridecode.io.survey import BidsSurvey, Survey, collecting, open_survey
 from fmridecode.workflows import pairing
 from fmridecode.workflows.cost import expected_cost
 from fmridecode.workflows.inventory import Inventory, describe
-from fmridecode.workflows.opening import check_options_apply, input_path, selection_of
+from fmridecode.workflows.opening import check_options_apply, selection_of
+from fmridecode.workflows.outputs import full_path
 from fmridecode.workflows.raw_scans import RawScans
 from fmridecode.workflows.reading import check_map_rows
 from fmridecode.workflows.roster import Roster, check_conditions, decoded_rows, plan_group
@@ -35,7 +36,8 @@ def check(input: str | Path, **options: Any) -> Inventory:
     in a run.
     """
     settings = resolve(CheckSettings, options)
-    path, selection = input_path(input), selection_of(settings)
+    full_path(input, "input")  # refuses what is no path; messages keep the path as it was given
+    path, selection = Path(input).expanduser(), selection_of(settings)
     check_options_apply(path, settings)
     study = open_survey(path, selection)
     raw = isinstance(study, BidsSurvey) and not study.preprocessed

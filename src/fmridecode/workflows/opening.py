@@ -1,6 +1,5 @@
 """From a command's input and settings to a study."""
 
-import os
 from dataclasses import fields, replace
 from pathlib import Path
 from typing import Any
@@ -13,16 +12,6 @@ from fmridecode.workflows.settings import ApplySettings, ReadingSettings
 
 _CLEANING = ("confounds", "high_pass")
 _FOR_RUNS = ("task", "space", "desc", "raw", "samples", "window", *_CLEANING)
-
-
-def input_path(input: object) -> Path:
-    if not isinstance(input, str | os.PathLike):
-        raise InputError(
-            f"The input is of the type {type(input).__name__}, but must be the path of a BIDS "
-            "folder or a maps table. Save images and list them in a table, or fit an estimator "
-            "such as FacetEnsemble on arrays."
-        )
-    return Path(input).expanduser()
 
 
 def check_options_apply(
@@ -53,7 +42,7 @@ def open_input(
     input: str | Path, settings: ReadingSettings, outputs: Outputs | None = None, **more: Any
 ) -> Study:
     """Raw scans are preprocessed as they are needed, and cached. `more` adds to the selection."""
-    path, selection = input_path(input), replace(selection_of(settings), **more)
+    path, selection = Path(input).expanduser(), replace(selection_of(settings), **more)
     # In `apply`, the cleaning may be the model's own and not the user's choice.
     check_options_apply(path, settings, _CLEANING if type(settings) is ApplySettings else ())
     if getattr(settings, "scheduler", None):
