@@ -1,4 +1,7 @@
-"""The decoder across subjects: linear in maps of unit norm, and fitted from their products.
+"""The decoder across subjects: linear in each map's direction from the centre of the training maps.
+
+Where conditions evoke one response and differ only in noise, that centre is the response, and the
+directions from it are alike in all conditions. Seen from zero, they would tell the noise level.
 
 An SVM does best on few, noisy maps, and a discriminant where subjects deviate along shared
 directions. The default adds their scores, with weights learnt on held-out training subjects.
@@ -8,7 +11,7 @@ from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
-from scipy import linalg, special
+from scipy import linalg, optimize, special
 
 from fmridecode.decode.scorer import pattern_mixing
 from fmridecode.decode.splits import deal_groups, usable_folds
@@ -16,50 +19,94 @@ from fmridecode.kernels.one_against_rest import one_against_rest
 
 C = 0.5  # for maps that are centred and scaled to a mean square norm of one
 INNER_FOLDS = 3
+_ROUNDING = 1e-6  # of a product of two maps
 # What the weights are drawn toward where there are few maps to learn them from.
 _USUAL_WEIGHTS, _PULL = np.array([2.0, 1.0, 1.0]), 0.1
 
 
 @dataclass(frozen=True, eq=False)
 class GroupDecoder:
-    """A map x scores (x . training maps) coef / |x| + intercept, whatever comes with it.
+    """A map x scores (x - m) . w / |x - m| + intercept, whatever comes with it.
 
+    It is fitted from the maps' products: m is `centre` @ maps, and w is `coef`.T @ maps.
     The blend's scores are log-probabilities, up to a constant.
     """
 
     classes: np.ndarray
     coef: np.ndarray
     intercept: np.ndarray
+    centre: np.ndarray
+    with_centre: np.ndarray  # each training map's product with m
 
     @classmethod
     def fit(
         cls, gram: np.ndarray, labels: np.ndarray, subjects: np.ndarray, classifier: str = "blend"
     ) -> Self:
         classes, codes = np.unique(labels, return_inverse=True)
-        inverse = _inverse_norms(gram.diagonal())
-        cosines = gram * inverse
+        centre = quietest_centre(gram, codes, subjects).astype(gram.dtype)
+        with_centre = gram @ centre
+        cosines = gram - with_centre
+        cosines -= (with_centre - with_centre @ centre)[:, None]
+        inverse = _inverse_norms(cosines.diagonal(), gram.diagonal())
+        cosines *= inverse
         cosines *= inverse[:, None]
         blend = classifier == "blend"
-        coef, intercept = _scorers(cosines, codes, blend)
-        weights = _mixing(cosines, codes, subjects) if blend else np.ones(1)
+        # Centring magnifies the products' rounding.
+        coarseness = max(float(np.max(gram.diagonal() * inverse**2)), 1.0)
+        coef, intercept = _scorers(cosines, codes, blend, coarseness)
+        weights = _mixing(cosines, codes, subjects, coarseness) if blend else np.ones(1)
         weights = weights.astype(gram.dtype)
-        return cls(classes, np.tensordot(weights, coef, 1) * inverse[:, None], weights @ intercept)
+        coef = np.tensordot(weights, coef, 1) * inverse[:, None]
+        coef -= np.outer(centre, coef.sum(axis=0))
+        return cls(classes, coef, weights @ intercept, centre, with_centre)
 
     def scores(self, cross: np.ndarray, squared_norms: np.ndarray) -> np.ndarray:
         """(n_new, n_classes), from the (n_new, n) products of new and training maps."""
-        return cross @ self.coef * _inverse_norms(squared_norms)[:, None] + self.intercept
+        inverse = self._inverse_distances(cross @ self.centre, squared_norms)
+        return (cross - self.with_centre) @ self.coef * inverse[:, None] + self.intercept
 
     def predict(self, cross: np.ndarray, squared_norms: np.ndarray) -> np.ndarray:
         return self.classes[self.scores(cross, squared_norms).argmax(axis=1)]
 
     def patterns(self, maps: np.ndarray) -> np.ndarray:
         """(n_classes, n_voxels) activation patterns, from the maps that it was fitted on."""
-        inverse = _inverse_norms(np.einsum("ij,ij->i", maps, maps))
-        scores = maps @ (self.coef.T @ maps).T * inverse[:, None]
-        return (pattern_mixing(scores) * inverse).astype(maps.dtype) @ maps
+        inverse = self._inverse_distances(self.with_centre, np.einsum("ij,ij->i", maps, maps))
+        products = maps @ (self.coef.T @ maps).T
+        mixing = pattern_mixing((products - self.centre @ products) * inverse[:, None]) * inverse
+        mixing -= np.outer(mixing.sum(axis=1), self.centre)
+        return mixing.astype(maps.dtype) @ maps
+
+    def _inverse_distances(self, with_centre: np.ndarray, squared_norms: np.ndarray) -> np.ndarray:
+        squares = squared_norms - 2 * with_centre + self.with_centre @ self.centre
+        return _inverse_norms(squares, squared_norms)
 
 
-def _scorers(cosines: np.ndarray, codes: np.ndarray, blend: bool) -> tuple[np.ndarray, np.ndarray]:
+def quietest_centre(gram: np.ndarray, codes: np.ndarray, subjects: np.ndarray) -> np.ndarray:
+    """The maps' weights in the average of class means that varies least between subjects.
+
+    Its error is uncorrelated with that of the differences between classes. The plain mean errs
+    toward the noisiest class, and a decoder would find that error again in every new map.
+    """
+    members = np.eye(codes.max() + 1)[codes]
+    averaging = members / members.sum(axis=0)
+    with_means = gram @ averaging.astype(gram.dtype)
+    among_means = averaging.T @ with_means
+    errors = np.zeros_like(among_means)
+    for subject in np.unique(subjects):
+        own = np.flatnonzero(subjects == subject)
+        mixed = with_means[np.ix_(own, codes[own])]
+        residuals = gram[np.ix_(own, own)] - mixed - mixed.T
+        residuals = residuals + among_means[np.ix_(codes[own], codes[own])]
+        errors += averaging[own].T @ residuals @ averaging[own]
+    # Without two subjects, or any variation, there is only rounding and the classes count alike.
+    values, vectors = np.linalg.eigh(errors)
+    floor = max(1e-3 * values.mean(), _ROUNDING * float(gram.diagonal().mean()), 1e-30)
+    roots = np.sqrt(values.clip(min=floor) / floor)
+    shares = optimize.nnls(roots[:, None] * vectors.T, vectors.sum(axis=0) / roots)[0]
+    return averaging @ (shares / shares.sum())
+
+
+def _scorers(cosines: np.ndarray, codes: np.ndarray, blend: bool, coarseness: float) -> tuple[np.ndarray, np.ndarray]:
     """(n_scorers, n, n_classes) coefficients and (n_scorers, n_classes) intercepts.
 
     The SVM; then the whitened class means, by their distance and by their angle to a map.
@@ -68,7 +115,7 @@ def _scorers(cosines: np.ndarray, codes: np.ndarray, blend: bool) -> tuple[np.nd
     kernel = cosines - means
     kernel -= (means - means.mean())[:, None]
     # Where maps hardly differ, their cosines' rounding must not make the problems indefinite.
-    rounding = 16 * len(kernel) ** 0.5 * float(np.finfo(np.float32).eps)
+    rounding = 16 * coarseness * len(kernel) ** 0.5 * float(np.finfo(np.float32).eps)
     spread = max(float(kernel.diagonal().mean()), rounding)
     kernel /= spread
     svm = one_against_rest(kernel, codes, C * counts.mean() / counts[codes])
@@ -103,12 +150,12 @@ def _discriminant(
     return duals, np.einsum("ic,ic->c", with_means, duals).clip(min=1e-6)
 
 
-def _mixing(cosines: np.ndarray, codes: np.ndarray, subjects: np.ndarray) -> np.ndarray:
+def _mixing(cosines: np.ndarray, codes: np.ndarray, subjects: np.ndarray, coarseness: float) -> np.ndarray:
     """The scorers' weights in a softmax, by Newton's method on held-out subjects."""
     held_out = []
     for train, test in usable_folds(codes, deal_groups(subjects, INNER_FOLDS)):
         present, known = np.unique(codes[train], return_inverse=True)
-        coef, intercept = _scorers(submatrix(cosines, train, train), known, True)
+        coef, intercept = _scorers(submatrix(cosines, train, train), known, True, coarseness)
         scores = (submatrix(cosines, test, train) @ coef + intercept[:, None]).astype(float)
         truth = scores[:, np.arange(test.sum()), np.searchsorted(present, codes[test])]
         held_out.append(scores - truth[:, :, None])
@@ -138,5 +185,7 @@ def submatrix(matrix: np.ndarray, rows: np.ndarray, columns: np.ndarray) -> np.n
     return matrix[rows].compress(columns, axis=1)
 
 
-def _inverse_norms(squares: np.ndarray) -> np.ndarray:
-    return np.divide(1, np.sqrt(squares), out=np.zeros_like(squares), where=squares > 0)
+def _inverse_norms(squares: np.ndarray, uncentred: np.ndarray) -> np.ndarray:
+    """Of centred maps. One that only rounding sets apart from the centre has no direction."""
+    clear = squares > _ROUNDING * uncentred
+    return np.divide(1, np.sqrt(np.abs(squares)), out=np.zeros_like(squares), where=clear)

@@ -11,7 +11,7 @@ from fmridecode.align.base import Alignment, is_flat
 from fmridecode.align.methods import method_named
 from fmridecode.align.units import Units
 from fmridecode.data.group import Group, Member
-from fmridecode.decode.group import GroupDecoder, submatrix
+from fmridecode.decode.group import GroupDecoder, quietest_centre, submatrix
 from fmridecode.errors import InputError
 from fmridecode.evaluate.carrying import Carrier, Target
 from fmridecode.evaluate.clusters import cluster_table
@@ -98,8 +98,7 @@ def evaluate_across(
         tests.group_nulls |= {name: null} if null else {}
         evaluation.extend(described_by)
     if set(labels) <= set(group.conditions):
-        own = [_own_maps(member, group.conditions, labels) for member in group.members]
-        predicted[REFERENCE] = np.concatenate(own)
+        predicted[REFERENCE] = _own_maps(group, carrier.units, np.unique(labels))
     elif REFERENCE in methods and not predicted:
         raise InputError(f"{REFERENCE} needs an alignment map of every decoded condition.")
     elif seen := set(labels) & set(group.conditions):
@@ -179,15 +178,27 @@ def _gram(maps: np.ndarray) -> np.ndarray:
     return reduce(np.add, each(lambda piece: piece @ piece.T, pieces))
 
 
-def _own_maps(member: Member, conditions: list[str], labels: np.ndarray) -> np.ndarray:
-    """The nearest of the subject's own alignment maps, by correlation. No other subject helps."""
-    alignment = np.asarray(member.alignment)
-    classes, units = np.unique(labels), Units.of(alignment)
-    examples = (classes[:, None] == np.array(conditions)) / 1.0
-    examples = examples / examples.sum(axis=1, keepdims=True) @ units.normalise(alignment)
-    examples -= examples.mean(axis=1, keepdims=True)
-    examples /= np.linalg.norm(examples, axis=1, keepdims=True).clip(min=1e-30)
-    return classes[(units.normalise(member.decoded.values) @ examples.T).argmax(axis=1)]
+def _own_maps(group: Group, units: list[Units], classes: np.ndarray) -> np.ndarray:
+    """The nearest of each subject's own alignment maps, by correlation about their centre.
+
+    Other subjects tell only which conditions are the noisier, and so count less in that centre.
+    """
+    averaging = (classes[:, None] == np.array(group.conditions)).astype(np.float32)
+    averaging /= averaging.sum(axis=1, keepdims=True)
+    pairs = list(zip(group.members, units, strict=True))
+    examples = np.array([averaging @ own.normalise(np.asarray(m.alignment)) for m, own in pairs])
+    subjects, codes = np.divmod(np.arange(len(pairs) * len(classes)), len(classes))
+    gram = _gram(examples.reshape(len(codes), -1))
+    shares = np.bincount(codes, quietest_centre(gram, codes, subjects))
+    predicted = []
+    for (member, own), known in zip(pairs, examples, strict=True):
+        centre = shares @ known
+        directions = known - known.mean(axis=0)
+        directions -= directions.mean(axis=1, keepdims=True)
+        directions /= np.linalg.norm(directions, axis=1, keepdims=True).clip(min=1e-30)
+        likeness = (own.normalise(member.decoded.values) - centre) @ directions.T
+        predicted.append(classes[likeness.argmax(axis=1)])
+    return np.concatenate(predicted)
 
 
 def _group_maps(

@@ -22,7 +22,8 @@ class DecodingTemplate(Template):
 
     Attributes
     ----------
-    scorer_ : weights on aligned maps, in normalised units and scaled to unit norm
+    centre_ : what is subtracted from aligned maps, in normalised units
+    scorer_ : weights on the remainder, scaled to unit norm
     fingerprints_ : a row per map that the decoder was trained on
     """
 
@@ -39,7 +40,7 @@ class DecodingTemplate(Template):
             return np.asarray(member.alignment), member.decoded.values
 
         def carried(own: tuple[np.ndarray, np.ndarray]) -> np.ndarray:
-            return self._features(self.align(own[0]), own[1])
+            return self._aligned(self.align(own[0]), own[1])
 
         maps = np.empty((len(rows), np.count_nonzero(self.parcels_)), np.float32)
         for owner, part in enumerate(spread(carried, group.members, "The group's decoder", loaded)):
@@ -47,7 +48,7 @@ class DecodingTemplate(Template):
         gram = maps @ maps.T
         decoder = GroupDecoder.fit(gram, labels, owners, classifier)
         sharpness = 1.0 if classifier == "blend" else _svm_sharpness(gram, labels, owners)
-        weights = decoder.coef.T @ maps
+        self.centre_, weights = decoder.centre @ maps, decoder.coef.T @ maps
         self.scorer_ = LinearScorer(decoder.classes, weights, decoder.intercept, sharpness)
         prints = [fingerprints.of_maps(member.as_read) for member in group.members]
         self.fingerprints_ = np.vstack(prints)
@@ -60,20 +61,23 @@ class DecodingTemplate(Template):
         """
         # In float64 no map's rounding shows those that come with it.
         maps = as_maps(maps, len(self.parcels_)).astype(float)
-        return self.scorer_.predict_proba(self._features(mapping, maps))
+        missing = ~(np.isfinite(maps) & mapping.columns)[:, self.parcels_ != 0]
+        centred = self._aligned(mapping, maps) - np.where(missing, 0, self.centre_)
+        norms = np.linalg.norm(centred, axis=1, keepdims=True)
+        return self.scorer_.predict_proba(centred / norms.clip(min=1e-30))
 
     def predict(self, mapping: SubjectMapping, maps: Any) -> np.ndarray:
         return self.classes_[self.predict_proba(mapping, maps).argmax(axis=1)]
 
-    def _features(self, mapping: SubjectMapping, maps: np.ndarray) -> np.ndarray:
+    def _aligned(self, mapping: SubjectMapping, maps: np.ndarray) -> np.ndarray:
         own = np.nan_to_num(mapping.own.normalise(maps[:, mapping.columns]), posinf=0, neginf=0)
         aligned = np.zeros((len(maps), np.count_nonzero(self.parcels_)), maps.dtype)
         aligned[:, mapping.columns[self.parcels_ != 0]] = mapping.mapping.forward(own)
-        return aligned / np.linalg.norm(aligned, axis=1, keepdims=True).clip(min=1e-30)
+        return aligned
 
     def to_archive(self) -> Archive:
         template = super().to_archive()
-        arrays = template.arrays | {"fingerprints": self.fingerprints_}
+        arrays = template.arrays | {"fingerprints": self.fingerprints_, "centre": self.centre_}
         whole = replace(template, kind="decoding-template", arrays=arrays)
         return whole.holding({"classifier": self.scorer_.to_archive()})
 
@@ -82,7 +86,10 @@ class DecodingTemplate(Template):
         self = super().from_archive(archive)
         self.scorer_ = LinearScorer.from_archive(archive.part("classifier"))
         self.fingerprints_ = archive.floats("fingerprints", None, fingerprints.LENGTH)
-        if self.scorer_.n_features_in_ != np.count_nonzero(self.parcels_):
+        n_voxels = np.count_nonzero(self.parcels_)
+        has_centre = "centre" in archive.arrays  # the first format measured maps from zero
+        self.centre_ = archive.floats("centre", n_voxels) if has_centre else np.zeros(n_voxels)
+        if self.scorer_.n_features_in_ != n_voxels:
             raise ValueError("its voxels do not fit its classifier")
         return self
 

@@ -1,4 +1,4 @@
-"""Runs to one t map per run and condition."""
+"""Runs to one map per run and condition."""
 
 from collections.abc import Sequence
 
@@ -8,7 +8,7 @@ import pandas as pd
 from fmridecode.data.run import Design, Recording
 from fmridecode.data.samples import Samples
 from fmridecode.features.cleaning import clean, nuisance_regressors
-from fmridecode.features.response import ignored_regressors, regressors
+from fmridecode.features.response import ignored_regressors, neighbour_regressors, regressors
 from fmridecode.kernels.glm import fit_run, fixed_effects_t
 
 
@@ -22,8 +22,12 @@ def condition_rows(subject: str, designs: Sequence[Design]) -> pd.DataFrame:
     return pd.DataFrame(rows, columns=["subject", "run", "condition", "use", "source"])
 
 
-def condition_maps(recording: Recording, high_pass: float) -> Samples:
-    """Each condition against baseline. No map draws on another run. Cleans the signal in place."""
+def condition_maps(recording: Recording, high_pass: float, t_maps: bool = False) -> Samples:
+    """Each condition's coefficient. No map draws on another run. Cleans the signal in place.
+
+    A coefficient's expected value owes nothing to the number or length of its trials, whereas t
+    grows with both. `t_maps` is the recipe of templates in the first file format.
+    """
     maps = []
     for run in recording.runs:
         design, steady = run.design, run.design.steady
@@ -31,9 +35,11 @@ def condition_maps(recording: Recording, high_pass: float) -> Samples:
         clean(run.signal, drifts, steady)
         events = design.events[design.events["decoded"]]
         conditions = regressors(events, _conditions(design), design.frame_times)
-        nuisance = np.hstack([drifts, ignored_regressors(design)])
+        others = ignored_regressors(design) if t_maps else neighbour_regressors(design)
+        nuisance = np.hstack([drifts, others])
         signal = run.signal if steady.all() else run.signal[steady]
-        maps.append(fixed_effects_t([fit_run(signal, conditions[steady], nuisance[steady])]))
+        fit = fit_run(signal, conditions[steady], nuisance[steady])
+        maps.append(fixed_effects_t([fit]) if t_maps else fit.effects)
     rows = condition_rows(recording.subject, [run.design for run in recording.runs])
     return Samples(np.vstack(maps), rows, recording.space)
 

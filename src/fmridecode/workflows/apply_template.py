@@ -30,6 +30,7 @@ def apply_template(model: Template, study: Study, settings: ReadingSettings) -> 
             "maps show. Build it with 'fmridecode template', or use its align method on arrays."
         )
     space, keys = model.space_, pairing.numbered(model.conditions_)
+    t_maps = model.settings_.get("run_maps", "t") == "t"  # the first format does not say
 
     def align(subject: str, notes: list[str]) -> Evaluation:
         rows = plan_rows(study, subject, False, notes, series=model.targets_ is not None)
@@ -38,7 +39,7 @@ def apply_template(model: Template, study: Study, settings: ReadingSettings) -> 
         check_rows(rows)
         if model.targets_ is None:
             _check_pairing(subject, rows, keys, notes)
-        samples = read_maps(study, rows, space, settings, notes)
+        samples = read_maps(study, rows, space, settings, notes, t_maps)
         _check_leaks(subject, samples)
         prints = fingerprints.of_maps(samples.values)[samples.rows["use"] == "decode"]
         if model.targets_ is not None:

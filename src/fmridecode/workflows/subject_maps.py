@@ -47,14 +47,14 @@ def plan_rows(
 
 
 def read_maps(
-    study: Study, rows: pd.DataFrame, space: Space, settings: ReadingSettings, notes: list[str]
+    study: Study, rows: pd.DataFrame, space: Space, settings: ReadingSettings, notes: list[str], t_maps: bool = False
 ) -> Samples:
     """The maps of `plan_rows`, but for blank ones. Flat and NaN columns stay."""
     subject = rows["subject"].iloc[0]
     if isinstance(study, BidsStudy):
         recording = study.load(subject, space, notes, every_column=True)
         volumes = (rows["use"] == "align") & (rows["condition"] == "")
-        samples = _from_runs(recording, set(rows["run"][volumes]), settings, notes)
+        samples = _from_runs(recording, set(rows["run"][volumes]), settings, notes, t_maps)
     else:
         samples = study.load(subject, space, notes, every_column=True)
     # Occurrences were counted before blank maps were dropped, so the later ones keep their place.
@@ -79,9 +79,9 @@ def _volume_rows(subject: str, design: Design) -> pd.DataFrame:
 
 
 def _from_runs(
-    recording: Recording, series: set[str], settings: ReadingSettings, notes: list[str]
+    recording: Recording, series: set[str], settings: ReadingSettings, notes: list[str], t_maps: bool = False
 ) -> Samples:
-    """The clean volumes of the runs named in `series`, then the other runs' t maps."""
+    """The clean volumes of the runs named in `series`, then the other runs' maps."""
     designs = [run.design for run in recording.runs]
     tasks = [design for design in designs if not design.resting]
     trials = find_trials(tasks, window=1)[0] if tasks else None
@@ -94,9 +94,8 @@ def _from_runs(
         rows = _volume_rows(recording.subject, run.design)
         parts.append(Samples(run.signal[steady], rows, recording.space))
     if others := [run for run in recording.runs if run.design.name not in series]:
-        parts.append(condition_maps(replace(recording, runs=others), high_pass))
-        notes.append(
-            Note(f"Each {'other ' * bool(series)}run gave one t map per condition.", t_maps=True)
-        )
+        parts.append(condition_maps(replace(recording, runs=others), high_pass, t_maps))
+        which, kind = "other run" if series else "run", "t" if t_maps else "beta"
+        notes.append(Note(f"Each {which} gave one {kind} map per condition.", run_maps=kind))
     rows = pd.concat([part.rows for part in parts], ignore_index=True)
     return Samples(np.vstack([part.values for part in parts]), rows, recording.space)

@@ -58,6 +58,7 @@ def build_template(
     model.fit([member.alignment for member in group.members], group.space)
     model.conditions_, model.targets_ = group.conditions, group.targets
     about = {"method": method, "n_subjects": len(group.members), "simulated": simulated}
+    about["run_maps"] = "beta"
     model.settings_ = _portable(settings) | about
     return model
 
