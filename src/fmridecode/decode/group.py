@@ -106,7 +106,9 @@ def quietest_centre(gram: np.ndarray, codes: np.ndarray, subjects: np.ndarray) -
     return averaging @ (shares / shares.sum())
 
 
-def _scorers(cosines: np.ndarray, codes: np.ndarray, blend: bool, coarseness: float) -> tuple[np.ndarray, np.ndarray]:
+def _scorers(
+    cosines: np.ndarray, codes: np.ndarray, blend: bool, coarseness: float
+) -> tuple[np.ndarray, np.ndarray]:
     """(n_scorers, n, n_classes) coefficients and (n_scorers, n_classes) intercepts.
 
     The SVM; then the whitened class means, by their distance and by their angle to a map.
@@ -150,7 +152,9 @@ def _discriminant(
     return duals, np.einsum("ic,ic->c", with_means, duals).clip(min=1e-6)
 
 
-def _mixing(cosines: np.ndarray, codes: np.ndarray, subjects: np.ndarray, coarseness: float) -> np.ndarray:
+def _mixing(
+    cosines: np.ndarray, codes: np.ndarray, subjects: np.ndarray, coarseness: float
+) -> np.ndarray:
     """The scorers' weights in a softmax, by Newton's method on held-out subjects."""
     held_out = []
     for train, test in usable_folds(codes, deal_groups(subjects, INNER_FOLDS)):

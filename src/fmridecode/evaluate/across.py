@@ -10,7 +10,7 @@ import pandas as pd
 from fmridecode.align.base import Alignment, is_flat
 from fmridecode.align.methods import method_named
 from fmridecode.align.units import Units
-from fmridecode.data.group import Group, Member
+from fmridecode.data.group import Group
 from fmridecode.decode.group import GroupDecoder, quietest_centre, submatrix
 from fmridecode.errors import InputError
 from fmridecode.evaluate.carrying import Carrier, Target

@@ -1,15 +1,22 @@
 """The `across` command: decode each subject from the others, after alignment."""
 
 from collections.abc import Callable
+from dataclasses import asdict
 from functools import partial
 from pathlib import Path
 from typing import Any
+
+import numpy as np
+import pandas as pd
 
 from fmridecode.data.archive import Archive
 from fmridecode.data.group import Group
 from fmridecode.evaluate.across import evaluate_across
 from fmridecode.evaluate.decoding_template import DecodingTemplate
+from fmridecode.evaluate.place import Place, place_control
 from fmridecode.evaluate.result import Evaluation
+from fmridecode.features.trials import find_trials
+from fmridecode.io.study import BidsStudy, Study
 from fmridecode.parallel import workers
 from fmridecode.workflows.cache import Cache, open_cache
 from fmridecode.workflows.fingerprints import fingerprint
@@ -38,7 +45,9 @@ def across(input: str | Path, out: str | Path | None = None, **options: Any) -> 
         with workers(settings.jobs, settings.scheduler):
             group, notes, failures = read_group(study, settings)
             remember = _remembering(cache, group, settings, study.simulated)
-            tests = settings.permutations, settings.seed
+            place = _place(study, group, settings.seed)
+            confounded = place is not None and place.confounded
+            tests = 0 if confounded else settings.permutations, settings.seed
             evaluation = evaluate_across(
                 group,
                 settings.method,
@@ -48,6 +57,8 @@ def across(input: str | Path, out: str | Path | None = None, **options: Any) -> 
                 settings.folds,
                 remember,
             )
+            if place is not None and confounded:
+                _lead_with(place, evaluation)
             if not strict:
                 notes.append(
                     "The protocol is 'paper': a template includes the test subject's alignment "
@@ -68,6 +79,24 @@ def across(input: str | Path, out: str | Path | None = None, **options: Any) -> 
             result = finish(evaluation, settings, outputs)
     result.model = None if model is None else DecodingTemplate.from_archive(model)
     return result
+
+
+def _place(study: Study, group: Group, seed: int) -> Place | None:
+    """What the other subjects' orders tell of each one's labels. Tables give no onsets."""
+    if not isinstance(study, BidsStudy):
+        return None
+    trials = []
+    for member in group.members:
+        runs = set(member.decoded.rows["run"])
+        designs = [design for design in study.designs(member.name, []) if design.name in runs]
+        trials.append(find_trials(designs, window=1)[0].assign(group=member.name))
+    return place_control(pd.concat(trials, ignore_index=True), seed)
+
+
+def _lead_with(place: Place, evaluation: Evaluation) -> None:
+    """A method may gain by reading the place better, so comparisons lose their tests as well."""
+    evaluation.tables["place"] = pd.DataFrame([{"subject": None, **asdict(place)}])
+    evaluation.tables["comparisons"][["p_value", "p_holm"]] = np.nan
 
 
 def _remembering(

@@ -47,7 +47,12 @@ def plan_rows(
 
 
 def read_maps(
-    study: Study, rows: pd.DataFrame, space: Space, settings: ReadingSettings, notes: list[str], t_maps: bool = False
+    study: Study,
+    rows: pd.DataFrame,
+    space: Space,
+    settings: ReadingSettings,
+    notes: list[str],
+    t_maps: bool = False,
 ) -> Samples:
     """The maps of `plan_rows`, but for blank ones. Flat and NaN columns stay."""
     subject = rows["subject"].iloc[0]
@@ -79,7 +84,11 @@ def _volume_rows(subject: str, design: Design) -> pd.DataFrame:
 
 
 def _from_runs(
-    recording: Recording, series: set[str], settings: ReadingSettings, notes: list[str], t_maps: bool = False
+    recording: Recording,
+    series: set[str],
+    settings: ReadingSettings,
+    notes: list[str],
+    t_maps: bool = False,
 ) -> Samples:
     """The clean volumes of the runs named in `series`, then the other runs' maps."""
     designs = [run.design for run in recording.runs]
