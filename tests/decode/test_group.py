@@ -31,11 +31,13 @@ def test_the_discriminant_is_the_primal_one(problem):
 
 @pytest.mark.parametrize("classifier", ["blend", "svm"])
 @pytest.mark.parametrize("n_subjects", [1, 2, 6])
-def test_a_map_is_decoded_whatever_its_size_and_company(problem, classifier, n_subjects):
+def test_a_map_is_decoded_whatever_its_distance_and_company(problem, classifier, n_subjects):
     X, y = problem
-    train, new = X[: 18 * n_subjects], X[108:] * np.geomspace(1e-3, 1e3, 18)[:, None]
+    train = X[: 18 * n_subjects]
     subjects = np.arange(len(train)) // 18
     decoder = GroupDecoder.fit(train @ train.T, y[: len(train)], subjects, classifier)
+    centre = decoder.centre @ train
+    new = centre + (X[108:] - centre) * np.geomspace(1e-2, 1e3, 18)[:, None]
     alone = [decoder.predict(x[None] @ train.T, np.array([x @ x]))[0] for x in new]
     assert alone == decoder.predict(new @ train.T, (new**2).sum(axis=1)).tolist()
     assert np.mean(alone == y[108:]) > 0.9
@@ -46,3 +48,34 @@ def test_maps_that_differ_by_little_more_than_rounding_can_be_fitted(rng, n_subj
     subjects, y = np.divmod(np.arange(8 * n_subjects), 8)
     X = np.float32(3000 + rng.normal(size=(len(y), n_voxels)))
     assert np.isfinite(GroupDecoder.fit(X @ X.T, y, subjects).coef).all()
+
+
+def held_out_accuracy(rng, noise, n_voxels, unitless, difference=0.0):
+    """Of 40 new subjects, after training on 16. All conditions share a response."""
+    y = np.tile(np.arange(len(noise)), 3 * 56)
+    subjects = np.arange(len(y)) // (3 * len(noise))
+    X = rng.normal(size=n_voxels) + 0.5 * rng.normal(size=(56, n_voxels))[subjects]
+    X += difference * rng.normal(size=(len(noise), n_voxels))[y]
+    X += np.array(noise)[y, None] * rng.normal(size=X.shape)
+    known = subjects < 16
+    train, new = np.float32(X[known]), np.float32(X[~known])
+    decoder = GroupDecoder.fit(train @ train.T, y[known], subjects[known], unitless=unitless)
+    return np.mean(decoder.predict(new @ train.T, (new**2).sum(axis=1)) == y[~known])
+
+
+@pytest.mark.parametrize(("noise", "n_voxels"), [((1, 2), 125), ((1, 3), 1000), ((1, 1, 3), 125)])
+@pytest.mark.parametrize("unitless", [False, True])
+def test_conditions_that_differ_only_in_noise_score_chance(rng, noise, n_voxels, unitless):
+    scores = [held_out_accuracy(rng, noise, n_voxels, unitless) for _ in range(20)]
+    assert abs(np.mean(scores) - 1 / len(noise)) < 0.02
+    assert held_out_accuracy(rng, noise, n_voxels, unitless, difference=0.6) > 0.9
+
+
+def test_the_size_of_a_unitless_map_does_not_count(problem):
+    X, y = problem
+    train, new = X[:108] + 0.1, X[108:] + 0.1
+    decoder = GroupDecoder.fit(train @ train.T, y[:108], np.arange(108) // 18, unitless=True)
+    resized = new * np.geomspace(1e-3, 1e3, 18)[:, None]
+    scores = [decoder.scores(maps @ train.T, (maps**2).sum(axis=1)) for maps in (new, resized)]
+    np.testing.assert_allclose(*scores, atol=1e-9)
+    assert np.mean(scores[0].argmax(axis=1) == y[108:]) > 0.9

@@ -8,7 +8,7 @@ directions. The default adds their scores, with weights learnt on held-out train
 """
 
 from dataclasses import dataclass
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 from scipy import linalg, optimize, special
@@ -29,6 +29,7 @@ class GroupDecoder:
     """A map x scores (x - m) . w / |x - m| + intercept, whatever comes with it.
 
     It is fitted from the maps' products: m is `centre` @ maps, and w is `coef`.T @ maps.
+    Where maps are `unitless`, m is first scaled to lie nearest to x, so x's size does not count.
     The blend's scores are log-probabilities, up to a constant.
     """
 
@@ -37,16 +38,23 @@ class GroupDecoder:
     intercept: np.ndarray
     centre: np.ndarray
     with_centre: np.ndarray  # each training map's product with m
+    unitless: bool
 
     @classmethod
     def fit(
-        cls, gram: np.ndarray, labels: np.ndarray, subjects: np.ndarray, classifier: str = "blend"
+        cls,
+        gram: np.ndarray,
+        labels: np.ndarray,
+        subjects: np.ndarray,
+        classifier: str = "blend",
+        unitless: bool = False,
     ) -> Self:
         classes, codes = np.unique(labels, return_inverse=True)
         centre = quietest_centre(gram, codes, subjects).astype(gram.dtype)
         with_centre = gram @ centre
-        cosines = gram - with_centre
-        cosines -= (with_centre - with_centre @ centre)[:, None]
+        amounts = centre_amounts(with_centre, with_centre @ centre, unitless)
+        cosines = gram - np.outer(amounts, with_centre)
+        cosines -= np.outer(with_centre - amounts * (with_centre @ centre), amounts)
         inverse = _inverse_norms(cosines.diagonal(), gram.diagonal())
         cosines *= inverse
         cosines *= inverse[:, None]
@@ -57,28 +65,42 @@ class GroupDecoder:
         weights = _mixing(cosines, codes, subjects, coarseness) if blend else np.ones(1)
         weights = weights.astype(gram.dtype)
         coef = np.tensordot(weights, coef, 1) * inverse[:, None]
-        coef -= np.outer(centre, coef.sum(axis=0))
-        return cls(classes, coef, weights @ intercept, centre, with_centre)
+        coef -= np.outer(centre, amounts @ coef)
+        return cls(classes, coef, weights @ intercept, centre, with_centre, unitless)
 
     def scores(self, cross: np.ndarray, squared_norms: np.ndarray) -> np.ndarray:
         """(n_new, n_classes), from the (n_new, n) products of new and training maps."""
-        inverse = self._inverse_distances(cross @ self.centre, squared_norms)
-        return (cross - self.with_centre) @ self.coef * inverse[:, None] + self.intercept
+        amounts, inverse = self._from_centre(cross @ self.centre, squared_norms)
+        centred = cross - np.outer(amounts, self.with_centre)
+        return centred @ self.coef * inverse[:, None] + self.intercept
 
     def predict(self, cross: np.ndarray, squared_norms: np.ndarray) -> np.ndarray:
         return self.classes[self.scores(cross, squared_norms).argmax(axis=1)]
 
     def patterns(self, maps: np.ndarray) -> np.ndarray:
         """(n_classes, n_voxels) activation patterns, from the maps that it was fitted on."""
-        inverse = self._inverse_distances(self.with_centre, np.einsum("ij,ij->i", maps, maps))
+        amounts, inverse = self._from_centre(self.with_centre, np.einsum("ij,ij->i", maps, maps))
         products = maps @ (self.coef.T @ maps).T
-        mixing = pattern_mixing((products - self.centre @ products) * inverse[:, None]) * inverse
-        mixing -= np.outer(mixing.sum(axis=1), self.centre)
+        products -= np.outer(amounts, self.centre @ products)
+        mixing = pattern_mixing(products * inverse[:, None]) * inverse
+        mixing -= np.outer(mixing @ amounts, self.centre)
         return mixing.astype(maps.dtype) @ maps
 
-    def _inverse_distances(self, with_centre: np.ndarray, squared_norms: np.ndarray) -> np.ndarray:
-        squares = squared_norms - 2 * with_centre + self.with_centre @ self.centre
-        return _inverse_norms(squares, squared_norms)
+    def _from_centre(
+        self, with_centre: np.ndarray, squared_norms: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """How much of the centre each map loses, and one over the norm of what is left."""
+        square = self.with_centre @ self.centre
+        amounts = centre_amounts(with_centre, square, self.unitless)
+        squares = squared_norms - 2 * amounts * with_centre + amounts**2 * square
+        return amounts, _inverse_norms(squares, squared_norms)
+
+
+def centre_amounts(with_centre: np.ndarray, centre_square: Any, unitless: bool) -> np.ndarray:
+    """The multiple of the centre to subtract from each map, given their products."""
+    if unitless and centre_square > 0:
+        return with_centre / centre_square
+    return np.ones_like(with_centre)
 
 
 def quietest_centre(gram: np.ndarray, codes: np.ndarray, subjects: np.ndarray) -> np.ndarray:

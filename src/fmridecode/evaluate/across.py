@@ -68,7 +68,8 @@ def evaluate_across(
     carrier, evaluation = Carrier(group), Evaluation("across", notes=_unaligned(group))
     dealt = deal(len(group.members), n_folds)
     evaluation.notes += fold_notes(len(dealt), n_folds)
-    predicted, fit = {}, partial(_fold, owners, classifier)
+    train = partial(GroupDecoder.fit, classifier=classifier, unitless=group.targets is not None)
+    predicted, fit = {}, partial(_fold, owners, train)
     tests = AcrossTests(rows, permutations, seed)
 
     def score(name: str) -> Scored:
@@ -86,7 +87,7 @@ def evaluate_across(
         for columns, part in carrier.maps(name, method, whole):
             maps[:, columns] = part
         gram = _gram(maps)
-        decoder = GroupDecoder.fit(gram, labels, owners, classifier)
+        decoder = train(gram, labels, owners)
         group_maps = _group_maps(name, group, maps, decoder, rows)
         del maps
         folds = partial(_folds, carrier, name, method, splits, {whole: gram})
@@ -165,10 +166,12 @@ def _folds(
     return np.concatenate(predicted)[np.argsort(np.concatenate(tested))]
 
 
-def _fold(owners: np.ndarray, classifier: str, labels: np.ndarray, fold: Fold) -> np.ndarray:
+def _fold(
+    owners: np.ndarray, fit: Callable[..., GroupDecoder], labels: np.ndarray, fold: Fold
+) -> np.ndarray:
     gram, train, test = fold
     among = submatrix(gram, train, train)
-    decoder = GroupDecoder.fit(among, labels[train], owners[train], classifier)
+    decoder = fit(among, labels[train], owners[train])
     return decoder.predict(submatrix(gram, test, train), gram.diagonal()[test])
 
 

@@ -10,7 +10,7 @@ from fmridecode.align.base import as_maps
 from fmridecode.align.template import SubjectMapping, Template
 from fmridecode.data.archive import Archive
 from fmridecode.data.group import Group, Member
-from fmridecode.decode.group import INNER_FOLDS, GroupDecoder, submatrix
+from fmridecode.decode.group import INNER_FOLDS, GroupDecoder, centre_amounts, submatrix
 from fmridecode.decode.scorer import LinearScorer, fit_sharpness
 from fmridecode.decode.splits import deal_groups, usable_folds
 from fmridecode.evaluate import fingerprints
@@ -46,8 +46,9 @@ class DecodingTemplate(Template):
         for owner, part in enumerate(spread(carried, group.members, "The group's decoder", loaded)):
             maps[owners == owner] = part
         gram = maps @ maps.T
-        decoder = GroupDecoder.fit(gram, labels, owners, classifier)
-        sharpness = 1.0 if classifier == "blend" else _svm_sharpness(gram, labels, owners)
+        unitless = self.targets_ is not None
+        decoder = GroupDecoder.fit(gram, labels, owners, classifier, unitless)
+        sharpness = 1.0 if classifier == "blend" else _svm_sharpness(gram, labels, owners, unitless)
         self.centre_, weights = decoder.centre @ maps, decoder.coef.T @ maps
         self.scorer_ = LinearScorer(decoder.classes, weights, decoder.intercept, sharpness)
         prints = [fingerprints.of_maps(member.as_read) for member in group.members]
@@ -62,7 +63,9 @@ class DecodingTemplate(Template):
         # In float64 no map's rounding shows those that come with it.
         maps = as_maps(maps, len(self.parcels_)).astype(float)
         missing = ~(np.isfinite(maps) & mapping.columns)[:, self.parcels_ != 0]
-        centred = self._aligned(mapping, maps) - np.where(missing, 0, self.centre_)
+        aligned, centre = self._aligned(mapping, maps), self.centre_.astype(float)
+        amounts = centre_amounts(aligned @ centre, centre @ centre, self.targets_ is not None)
+        centred = aligned - amounts[:, None] * np.where(missing, 0, centre)
         norms = np.linalg.norm(centred, axis=1, keepdims=True)
         return self.scorer_.predict_proba(centred / norms.clip(min=1e-30))
 
@@ -86,7 +89,7 @@ class DecodingTemplate(Template):
         self = super().from_archive(archive)
         self.scorer_ = LinearScorer.from_archive(archive.part("classifier"))
         self.fingerprints_ = archive.floats("fingerprints", None, fingerprints.LENGTH)
-        n_voxels = np.count_nonzero(self.parcels_)
+        n_voxels = int(np.count_nonzero(self.parcels_))
         has_centre = "centre" in archive.arrays  # the first format measured maps from zero
         self.centre_ = archive.floats("centre", n_voxels) if has_centre else np.zeros(n_voxels)
         if self.scorer_.n_features_in_ != n_voxels:
@@ -94,11 +97,14 @@ class DecodingTemplate(Template):
         return self
 
 
-def _svm_sharpness(gram: np.ndarray, labels: np.ndarray, owners: np.ndarray) -> float:
+def _svm_sharpness(
+    gram: np.ndarray, labels: np.ndarray, owners: np.ndarray, unitless: bool
+) -> float:
     """The blend's scores are log-probabilities already; an SVM's are scaled on other subjects."""
     held_out = []
     for train, test in usable_folds(labels, deal_groups(owners, INNER_FOLDS)):
-        svm = GroupDecoder.fit(submatrix(gram, train, train), labels[train], owners[train], "svm")
+        among = submatrix(gram, train, train)
+        svm = GroupDecoder.fit(among, labels[train], owners[train], "svm", unitless)
         scores = svm.scores(submatrix(gram, test, train), gram.diagonal()[test])
         held_out.append((scores, np.searchsorted(svm.classes, labels[test])))
     return fit_sharpness(held_out)
