@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from sklearn.svm import LinearSVC
 
-from fmridecode.decode.group import GroupDecoder, _discriminant
+from fmridecode.decode.group import GroupDecoder, _discriminant, quietest_centre
 from fmridecode.kernels.one_against_rest import one_against_rest
 
 
@@ -79,3 +79,12 @@ def test_the_size_of_a_unitless_map_does_not_count(problem):
     scores = [decoder.scores(maps @ train.T, (maps**2).sum(axis=1)) for maps in (new, resized)]
     np.testing.assert_allclose(*scores, atol=1e-9)
     assert np.mean(scores[0].argmax(axis=1) == y[108:]) > 0.9
+
+
+def test_the_centre_errs_apart_from_the_contrast_where_classes_share_their_error(rng):
+    shared, own = rng.normal(size=(2, 16, 5000))
+    X = np.vstack([shared, 3 * shared + 4 * own])
+    y, subjects = np.divmod(np.arange(32), 16)
+    centre = quietest_centre(X @ X.T, y, subjects) @ X
+    contrast = X[:16].mean(axis=0) - X[16:].mean(axis=0)
+    assert abs(np.corrcoef(centre, contrast)[0, 1]) < 0.05

@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
-from scipy import linalg, optimize, special
+from scipy import linalg, special
 
 from fmridecode.decode.scorer import pattern_mixing
 from fmridecode.decode.splits import deal_groups, usable_folds
@@ -108,6 +108,7 @@ def quietest_centre(gram: np.ndarray, codes: np.ndarray, subjects: np.ndarray) -
 
     Its error is uncorrelated with that of the differences between classes. The plain mean errs
     toward the noisiest class, and a decoder would find that error again in every new map.
+    Weights may be negative, as where the classes of a run share the error of its baseline.
     """
     members = np.eye(codes.max() + 1)[codes]
     averaging = members / members.sum(axis=0)
@@ -122,9 +123,8 @@ def quietest_centre(gram: np.ndarray, codes: np.ndarray, subjects: np.ndarray) -
         errors += averaging[own].T @ residuals @ averaging[own]
     # Without two subjects, or any variation, there is only rounding and the classes count alike.
     values, vectors = np.linalg.eigh(errors)
-    floor = max(1e-3 * values.mean(), _ROUNDING * float(gram.diagonal().mean()), 1e-30)
-    roots = np.sqrt(values.clip(min=floor) / floor)
-    shares = optimize.nnls(roots[:, None] * vectors.T, vectors.sum(axis=0) / roots)[0]
+    floor = max(1e-4 * values.mean(), _ROUNDING * float(gram.diagonal().mean()), 1e-30)
+    shares = vectors @ (vectors.sum(axis=0) / values.clip(min=floor))
     return averaging @ (shares / shares.sum())
 
 
