@@ -1,6 +1,6 @@
 """Time series with their events."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
@@ -47,6 +47,10 @@ class Design:
     @property
     def frame_times(self) -> np.ndarray:
         return self.start_time + self.t_r * np.arange(len(self.steady))
+
+    def delayed(self, lag: float) -> "Design":
+        """The design for a response that comes `lag` seconds late."""
+        return replace(self, start_time=self.start_time - lag)
 
 
 @dataclass(frozen=True, eq=False)

@@ -39,20 +39,31 @@ class DualRidge:
                 operator[block] = np.linalg.solve(inverse[np.ix_(block, block)], inverse[block])
         return cls(shrunk, vectors, means, leave_out)
 
-    def coefficients(self, codes: np.ndarray, n_classes: int) -> np.ndarray:
-        """(n_labelings, n, n_classes) dual coefficients for (n_labelings, n) class codes."""
+    def coefficients(self, codes: np.ndarray, n_classes: int) -> tuple[np.ndarray, np.ndarray]:
+        """(n_labelings, n, n_classes) dual coefficients and (n_labelings, n_classes) intercepts.
+
+        Indicators are standardised, so that noise gives a rare class no wider scores than others.
+        The intercept is midway between the scores that a class's own and other samples can expect.
+        """
         members = codes.T[:, :, None] == np.arange(n_classes)
-        counts = members.sum(axis=0)
-        # Dividing by the class size makes every class count equally.
-        targets = np.where(counts > 0, members / np.maximum(counts, 1) - 1 / len(members), 0)
+        shares = members.mean(axis=0)
+        spreads = np.sqrt(np.maximum(shares * (1 - shares), 1e-12))
+        targets = (members - shares) / spreads
         flat = targets.reshape(len(targets), -1)
-        errors = [((operator @ flat) ** 2).sum(axis=0) for operator in self.leave_out]
-        best = np.reshape(errors, (len(PENALTIES), -1, n_classes)).sum(axis=2).argmin(axis=0)
+        errors, misses = np.empty((2, len(PENALTIES), len(codes)))
+        for number, operator in enumerate(self.leave_out):
+            residuals = (operator @ flat).reshape(targets.shape)
+            errors[number] = np.einsum("ilc,ilc->l", residuals, residuals)
+            misses[number] = np.einsum("ilc,ilc->l", residuals, targets)
+        best = errors.argmin(axis=0)
+        best[members.sum(axis=0).max(axis=1) == 1] = 0  # a sample that is left out has no like
+        slopes = 1 - misses[best, np.arange(len(codes))] / np.einsum("ilc,ilc->l", targets, targets)
+        intercepts = -np.clip(slopes, 0, 1)[:, None] * (0.5 - shares) / spreads
         dual = self.vectors @ (self.vectors.T @ flat / self.values[np.repeat(best, n_classes)].T)
-        return dual.reshape(targets.shape).transpose(1, 0, 2)
+        dual = dual.reshape(targets.shape).transpose(1, 0, 2)
+        return dual, np.where(shares > 0, intercepts, -np.inf)
 
     def predict(self, cross: np.ndarray, codes: np.ndarray, n_classes: int) -> np.ndarray:
         """(n_labelings, n_new) codes from the (n_new, n) products of new and training samples."""
-        scores = (cross - self.means) @ self.coefficients(codes, n_classes)
-        trained = (codes[:, :, None] == np.arange(n_classes)).any(axis=1)
-        return np.where(trained[:, None], scores, -np.inf).argmax(axis=2)
+        dual, intercepts = self.coefficients(codes, n_classes)
+        return ((cross - self.means) @ dual + intercepts[:, None]).argmax(axis=2)

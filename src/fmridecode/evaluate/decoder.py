@@ -15,6 +15,7 @@ from fmridecode.decode.scorer import LinearScorer
 from fmridecode.decode.stored import read_search, search_archive
 from fmridecode.errors import InputError
 from fmridecode.evaluate import fingerprints
+from fmridecode.features.centring import LEAST_OF_A_RUN, centred
 from fmridecode.features.recipe import SAMPLES, Recipe
 
 _ROWS_AT_ONCE = 256
@@ -31,6 +32,7 @@ class Decoder:
     recipe : how runs become samples; None where the decoder takes ready-made maps
     means : (n_features,) of the training samples; they stand in for missing values
     fingerprints : a row per training run or map
+    run_size : the samples of a usual training run where runs are centred, and otherwise 0
     """
 
     subject: str
@@ -42,21 +44,39 @@ class Decoder:
     means: np.ndarray
     fingerprints: np.ndarray
     simulated: bool
+    run_size: int = 0
 
     @property
     def classes_(self) -> np.ndarray:
         return self.classifier.classes_
 
-    def predict_proba(self, X: Any) -> np.ndarray:
-        """(n_samples, n_classes) for rows of features: for maps, their values at `space`."""
-        X = as_maps(X, len(self.means))
+    def centre(self, X: np.ndarray, runs: Any = None) -> np.ndarray:
+        """The samples less their run's mean, if the decoder was trained so."""
+        if not self.run_size:
+            return X
+        runs = np.zeros(len(X)) if runs is None else np.asarray(runs)
+        least = max(np.ceil(LEAST_OF_A_RUN * self.run_size), 2)
+        if (count := np.unique(runs, return_counts=True)[1].min()) < least:
+            raise InputError(
+                f"This decoder subtracts each run's mean, so it needs whole runs of about "
+                f"{self.run_size} samples, and one has {count}. Give whole runs, or train again "
+                "with --no-centre-runs to predict single maps."
+            )
+        return centred(X, runs)
+
+    def predict_proba(self, X: Any, runs: Any = None) -> np.ndarray:
+        """(n_samples, n_classes) for rows of features: for maps, their values at `space`.
+
+        `runs` has each row's run, for a decoder that centres them. Without it, all are one run.
+        """
+        X = self.centre(as_maps(X, len(self.means)), runs)
         if not np.isfinite(X).all():
             raise InputError("The samples hold NaN. Put the decoder's means in its place.")
         parts = (X[first : first + _ROWS_AT_ONCE] for first in range(0, len(X), _ROWS_AT_ONCE))
         return np.vstack([self.classifier.predict_proba(part) for part in parts])
 
-    def predict(self, X: Any) -> np.ndarray:
-        return self.classes_[self.predict_proba(X).argmax(axis=1)]
+    def predict(self, X: Any, runs: Any = None) -> np.ndarray:
+        return self.classes_[self.predict_proba(X, runs).argmax(axis=1)]
 
     def save(self, path: str | Path) -> None:
         """Write one portable file, which `fmridecode.load` reads."""
@@ -65,6 +85,7 @@ class Decoder:
     def to_archive(self) -> Archive:
         fields, arrays = self.space.to_archive()
         fields |= {"subject": self.subject, "method": self.method, "simulated": self.simulated}
+        fields["run_size"] = self.run_size
         fields["recipe"] = self.recipe and {name: getattr(self.recipe, name) for name in _RECIPE}
         arrays |= {"voxels": self.voxels, "means": self.means, "fingerprints": self.fingerprints}
         if isinstance(self.classifier, LinearScorer):
@@ -93,6 +114,7 @@ class Decoder:
             archive.floats("means", classifier.n_features_in_),
             archive.floats("fingerprints", None, fingerprints.LENGTH),
             bool(fields["simulated"]),
+            int(fields.get("run_size", 0)),
         )
 
 
@@ -109,10 +131,12 @@ _RECIPE: dict[str, Any] = {
     "confounds": lambda names: names and tuple(names),
     "n_confounds": tuple,
     "t_r": tuple,
+    "true_durations": bool,
 }
 
 
 def _read_recipe(fields: dict[str, Any]) -> Recipe:
+    fields = {"true_durations": False} | fields  # format version 1
     recipe = Recipe(**{name: kind(fields[name]) for name, kind in _RECIPE.items()})
     if recipe.samples not in SAMPLES or recipe.window < 1 or not recipe.t_r:
         raise ValueError("its samples are of no known kind")

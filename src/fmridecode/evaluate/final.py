@@ -22,12 +22,15 @@ from fmridecode.features.recipe import Recipe
 from fmridecode.features.windows import WindowFeatures
 from fmridecode.parallel import each
 
+_UNLEARNT = 5.0  # the least score of a class that an inner fold lacks
+
 
 @dataclass(frozen=True, eq=False)
 class FinalFit:
     method: str
     classifier: AnnealingSearch | LinearScorer
     columns: Columns
+    centred: bool
 
 
 def fit_finals(features: MapFeatures, methods: Sequence[str], budget: Budget) -> list[FinalFit]:
@@ -75,17 +78,30 @@ def decoder_of(
     else:
         prints = fingerprints.of_maps(features.patterns)
     space, means = features.space.subset(used), fit.columns.values.mean(axis=0)
+    run_size = int(np.median(np.unique(features.runs, return_counts=True)[1])) if fit.centred else 0
     return Decoder(
-        subject, fit.method, fit.classifier, space, voxels, recipe, means, prints, simulated
+        subject,
+        fit.method,
+        fit.classifier,
+        space,
+        voxels,
+        recipe,
+        means,
+        prints,
+        simulated,
+        run_size,
     )
 
 
 def _fit(features: MapFeatures, budget: Budget, method: str) -> FinalFit:
-    if method == "linear":
-        columns = Columns(features.patterns, np.arange(len(features.space)))
-        return FinalFit(method, _ridge(features, budget.inner_folds), columns)
     everything, n_folds = np.arange(len(features.labels)), len(np.unique(features.runs))
-    return FinalFit(method, *fit_searched(features, method, budget, n_folds, everything))
+    own = features.for_fold(everything)
+    if method == "linear":
+        columns = Columns(own.patterns, np.arange(len(features.space)))
+        return FinalFit(method, _ridge(own, budget.inner_folds), columns, own.centred)
+    return FinalFit(
+        method, *fit_searched(features, method, budget, n_folds, everything), own.centred
+    )
 
 
 def _ridge(features: MapFeatures, n_folds: int) -> LinearScorer:
@@ -94,18 +110,19 @@ def _ridge(features: MapFeatures, n_folds: int) -> LinearScorer:
     centred, everything = features.patterns - mean, np.arange(len(codes))
     gram = (centred @ centred.T).astype(float)
 
-    def fitted(train: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """Mean products, and dual coefficients whose scale does not depend on the sample count."""
+    def fitted(train: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         ridge = DualRidge.decompose(gram[np.ix_(train, train)], features.runs[train])
-        dual = ridge.coefficients(codes[None, train], len(classes))[0]
-        return ridge.means, dual * len(train) / len(classes)
+        dual, intercepts = ridge.coefficients(codes[None, train], len(classes))
+        return ridge.means, dual[0], intercepts[0].clip(min=-_UNLEARNT)
 
     held_out = []
     for train, test in inner_folds(features, everything, n_folds):
-        means, dual = fitted(train)
-        held_out.append(((gram[np.ix_(test, train)] - means) @ dual, codes[test]))
-    weights = fitted(everything)[1].T.astype(np.float32) @ centred
-    return LinearScorer(classes, weights, -(weights @ mean.astype(float)), fit_sharpness(held_out))
+        means, dual, intercepts = fitted(train)
+        held_out.append(((gram[np.ix_(test, train)] - means) @ dual + intercepts, codes[test]))
+    _, dual, intercepts = fitted(everything)
+    weights = dual.T.astype(np.float32) @ centred
+    intercepts = intercepts - weights @ mean.astype(float)
+    return LinearScorer(classes, weights, intercepts, fit_sharpness(held_out))
 
 
 def _recipe(features: WindowFeatures, fit: FinalFit, confounds: tuple[str, ...] | None) -> Recipe:
@@ -113,10 +130,10 @@ def _recipe(features: WindowFeatures, fit: FinalFit, confounds: tuple[str, ...] 
     modelled = {name for design in designs for name in design.events["condition"]}
     return Recipe(
         samples=features.kind,
-        pooled=fit.method in ("ensemble", "linear") or features.kind != "windows",
+        pooled=fit.method in ("ensemble", "linear") or not features.windowed,
         window=features.window,
-        duration=features.duration,
-        lag=fit.columns.lag or 0.0,
+        duration=float(features.rows["duration"].median()),
+        lag=features.lag,
         blocks=bool(len(features.trials) < sum(d.events["decoded"].sum() for d in designs)),
         ignored=tuple(sorted(modelled - set(features.conditions))),
         high_pass=features.high_pass,

@@ -20,19 +20,26 @@ def linear_predictions(
 
     All that is costly depends on no label, and is done once per fold.
     """
-    # Any shift drops out when a fold centres the products; this one saves float32's digits.
-    patterns = features.patterns - features.patterns[0]
-    gram = (patterns @ patterns.T).astype(float)
+    versions = [features.for_fold(train) for train, _ in folds]
+    grams = {
+        centred: _gram(own.patterns) for centred, own in {v.centred: v for v in versions}.items()
+    }
     n_classes, predicted = int(labellings.max()) + 1, np.empty_like(labellings)
-    step = max(_VALUES_AT_ONCE // (len(gram) * n_classes), 256 // n_classes, 1)
+    step = max(_VALUES_AT_ONCE // (labellings.shape[1] * n_classes), 256 // n_classes, 1)
 
-    def fill(fold: Fold) -> None:
-        train, test = fold
+    def fill(work: tuple[Fold, MapFeatures]) -> None:
+        (train, test), gram = work[0], grams[work[1].centred]
         ridge = DualRidge.decompose(gram[np.ix_(train, train)], features.runs[train])
         predict = partial(ridge.predict, gram[np.ix_(test, train)], n_classes=n_classes)
         for first in range(0, len(labellings), step):
             some = slice(first, first + step)
             predicted[some, test] = predict(labellings[some, train])
 
-    list(each(fill, folds))
+    list(each(fill, zip(folds, versions, strict=True)))
     return predicted
+
+
+def _gram(patterns: np.ndarray) -> np.ndarray:
+    # Any shift drops out when a fold centres the products; this one saves float32's digits.
+    patterns = patterns - patterns[0]
+    return (patterns @ patterns.T).astype(float)

@@ -8,22 +8,27 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from scipy import special
 
 from fmridecode.decode.annealing import AnnealingSearch
 from fmridecode.decode.ensemble import FacetEnsemble
 from fmridecode.decode.inputs import check_sample_count
-from fmridecode.decode.settings import PAPER_SPACE
+from fmridecode.decode.settings import DEFAULT_SPACE, PAPER_SPACE
 from fmridecode.decode.splits import Split
 from fmridecode.evaluate.folds import Fold, inner_folds, outer_folds
 from fmridecode.evaluate.linear_folds import linear_predictions
 from fmridecode.evaluate.metrics import score_table
 from fmridecode.evaluate.relabelling import shuffled
 from fmridecode.evaluate.result import BrainMap, Evaluation, is_circular
+from fmridecode.features.centring import centring_note
 from fmridecode.features.maps import Columns, MapFeatures
+from fmridecode.features.windows import WindowFeatures
 from fmridecode.parallel import spread
 
 _SELECTED_ONE_IN = 16
 _LARGE_PATTERNS = 2**23
+_NOISE_COLUMNS = 8192
+_SUSPECT = 0.2  # a p-value; a linear kernel costs little where none was needed
 
 Job = Callable[[MapFeatures], Any]
 
@@ -81,6 +86,9 @@ def evaluate_within(
     evaluation = Evaluation("within")
     for method, found in outcomes.items():
         evaluation.extend(gathered(subject, method, features, folds, found))
+    n_centred = sum(features.for_fold(train).centred for train, _ in folds.values())
+    if n_centred:
+        evaluation.notes.append(centring_note(n_centred, len(folds)))
     if circular:
         classes, codes = np.unique(features.labels, return_inverse=True)
         drawn = shuffled(codes, features.runs, 1, np.random.default_rng(budget.seed))
@@ -124,6 +132,7 @@ def fit_searched(
     features: MapFeatures, method: str, budget: Budget, number: int, train: np.ndarray
 ) -> tuple[AnnealingSearch, Columns]:
     """A method's features, search and final fit, from the labels of the rows `train` alone."""
+    features = features.for_fold(train)
     build = features.pooled_columns if method == "ensemble" else features.paper_columns
     labels, columns = features.labels, build(train)
     # Features chosen on the whole training set would flatter every inner fold and blind the search.
@@ -131,7 +140,24 @@ def fit_searched(
     splits = (split_of(build(fold[0]), labels, fold) for fold in folds)
     search = search_for(method, budget, number)
     X = columns.values if len(train) == len(labels) else columns.values[train]
+    if method != "ensemble-paper" and _noise_differs(X, labels[train]):
+        search.set_params(space={**(search.space or DEFAULT_SPACE), "gamma": ("linear",)})
     return search.fit_splits(X, labels[train], splits, columns.noise), columns
+
+
+def _noise_differs(X: np.ndarray, labels: np.ndarray) -> bool:
+    """Whether classes may differ in their samples' noise, which a curved kernel would decode."""
+    X = X[:, :: -(-X.shape[1] // _NOISE_COLUMNS)]
+    codes, counts = np.unique(labels, return_inverse=True, return_counts=True)[1:]
+    if counts.min() < 3:  # nothing could show that they do not
+        return True
+    means = np.array([X[codes == code].mean(axis=0) for code in range(len(counts))])
+    squares = (X - means[codes]) ** 2 * (counts / (counts - 1))[codes, None]
+    levels = np.log((squares / squares.mean(axis=0).clip(min=1e-30)).mean(axis=1) + 1e-30)
+    usual = (np.bincount(codes, levels) / counts)[codes]
+    dofs = len(counts) - 1, len(codes) - len(counts)
+    ratio = np.var(usual) / max(np.var(levels - usual), 1e-30) * dofs[1] / dofs[0]
+    return bool(special.fdtrc(*dofs, ratio) < _SUSPECT)
 
 
 def _on(features: MapFeatures, job: Job) -> Any:
@@ -147,8 +173,8 @@ def _searched_fold(
     if method == "ensemble":  # it uses every voxel, and leans on these
         ranked = np.argsort(-search.best_estimator_.information_)
         voxels = ranked[: -(-len(ranked) // _SELECTED_ONE_IN)]
-    if columns.lag is not None:
-        chosen["lag"] = columns.lag
+    if method == "ensemble" and isinstance(features, WindowFeatures):
+        chosen["lag"] = features.lag
     return Outcome(search.predict(columns.values[test]), search.trace_, chosen, voxels)
 
 

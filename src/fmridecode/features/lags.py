@@ -1,36 +1,51 @@
-"""How late the response comes, judged by how well a condition's pattern repeats across runs."""
+"""How late the response comes, judged by how well it repeats across runs.
 
-from collections.abc import Mapping
+All decoded trials count as one condition here, so no label takes part.
+"""
+
+from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 
-LAGS = (0.0, -2.0, 2.0, -4.0, 4.0)  # seconds
-# Every pair enters two samples' scores, so this many standard errors are worth two to three.
-_CONVINCING = 4.0
+from fmridecode.features.pooling import RunModel
+
+LAGS = (0.0, -1.0, 1.0, -2.0, 2.0, -3.0, 3.0, -4.0, 4.0, -5.0, 5.0)  # seconds, the least first
+_CONVINCING = 3.0  # standard errors
+_NEGLIGIBLE = 0.02  # of the best fit
+_MOST_COLUMNS = 8192
+_PROBES = 32  # volumes of a run that show how alike unrelated patterns are
 
 
-def similarities(patterns: np.ndarray) -> np.ndarray:
-    return patterns @ patterns.T
-
-
-def best_lag(
-    by_lag: Mapping[float, np.ndarray], train: np.ndarray, labels: np.ndarray, runs: np.ndarray
-) -> float:
-    """The canonical timing, unless another is convincingly better on the rows `train`."""
-    labels, runs = np.unique(labels[train], return_inverse=True)[1], runs[train]
-    pairs = (labels[:, None] == labels) & (runs[:, None] != runs)
-    paired = pairs.any(axis=1)
-    if paired.sum() < 8:
+def best_lag(models: Sequence[RunModel], signals: Sequence[np.ndarray]) -> float:
+    """The least lag that no other beats convincingly, for cleaned runs."""
+    if len(models) < 2:
         return 0.0
-    repeats = {}
-    for lag, products in by_lag.items():
-        own = products[np.ix_(train, train)]
-        shared = (own * pairs).sum(axis=1)[paired] / pairs.sum(axis=1)[paired]
-        repeats[lag] = shared / max(own.diagonal().mean(), 1e-30)
-    gains = {lag: scores - repeats[0.0] for lag, scores in repeats.items()}
-    convincing = [
-        lag
-        for lag, gain in gains.items()
-        if gain.mean() * len(gain) ** 0.5 > _CONVINCING * gain.std()
-    ]
-    return max(convincing, key=lambda lag: gains[lag].mean(), default=0.0)
+    signals = [signal[:, :: -(-signal.shape[1] // _MOST_COLUMNS)] for signal in signals]
+    fits = [_repeated([replace(model, lag=lag) for model in models], signals) for lag in LAGS]
+    shared, total = np.array(fits).T
+    error = np.sqrt(2) * total[0] / len(models) * _chance_cosine(*signals[:2])
+    margin = max(_CONVINCING * error, _NEGLIGIBLE * shared.max())
+    return LAGS[int(np.argmax(shared >= shared.max() - margin))]
+
+
+def _repeated(models: Sequence[RunModel], signals: Sequence[np.ndarray]) -> tuple[float, float]:
+    """The variance that one fit to all runs explains through pairs of runs, and each run alone."""
+    kinds = [model.kinds() for model in models]
+    names = sorted({name for own in kinds for name in own})
+    designs = [own.reindex(columns=names, fill_value=0.0).to_numpy() for own in kinds]
+    values, vectors = np.linalg.eigh(sum(design.T @ design for design in designs))
+    kept = values > 1e-9 * values[-1]
+    whitening = vectors[:, kept] / np.sqrt(values[kept])
+    effects = np.array(
+        [(d @ whitening).T.astype(s.dtype) @ s for d, s in zip(designs, signals, strict=True)]
+    )
+    alone = float(np.sum(effects**2))
+    return float(np.sum(effects.sum(axis=0) ** 2)) - alone, alone * len(models)
+
+
+def _chance_cosine(first: np.ndarray, second: np.ndarray) -> float:
+    """The typical cosine between volumes of two runs. Noise that voxels share raises it."""
+    one, other = (signal[:: -(-len(signal) // _PROBES)] for signal in (first, second))
+    sizes = np.mean(np.sum(one**2, axis=1)) * np.mean(np.sum(other**2, axis=1))
+    return float(np.sqrt(np.mean((one @ other.T) ** 2) / max(sizes, 1e-30)))

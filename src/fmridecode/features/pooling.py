@@ -1,52 +1,193 @@
-"""Weights over a run's volumes that give one pattern per trial. No label takes part."""
+"""One run's model: weights over its volumes that give a pattern per trial.
+
+The weights follow from the timing of the events alone. No voxel and no decoded label takes part.
+"""
+
+from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
+import pandas as pd
 
 from fmridecode.data.run import Design
-from fmridecode.features.response import responses
+from fmridecode.features.response import companions, neighbour_regressors, responses
+from fmridecode.features.trials import are_blocks, streaks
 from fmridecode.kernels.glm import column_basis
 
 # Keeps trials that follow each other closely from amplifying noise without bound.
-_RIDGE = 1e-3
+_LEAST_RIDGE = 1e-3
+_RIDGES = np.geomspace(_LEAST_RIDGE, 1, 13)
+_MOST_INFLATION = 2.0  # of a trial's noise variance, by its separation from its neighbours
+_AUTOCORRELATION = 0.6  # of typical noise, over one second
+_SAME_DURATION = 0.1  # relative
 
 
-def pooling_weights(
+@dataclass(frozen=True, eq=False)
+class RunModel:
+    """A regressor for each of a run's `trials` and for each other event, with its true duration.
+
+    `drifts` is what cleaning removed, and the response comes `lag` seconds late.
+    """
+
+    design: Design
+    trials: pd.DataFrame
+    drifts: np.ndarray
+    lag: float = 0.0
+
+    def weights(self, kind: str) -> np.ndarray:
+        """(n_trials, n_volumes) float32 weights, which estimate the size of each response.
+
+        "betas" unmix all events in one model, and "trial-betas" each trial from the sum of the
+        others. "windows" follow each trial's expected response. "auto" is "betas", with the least
+        ridge under which that no more than doubles the noise.
+        """
+        if kind == "auto" and self._stand_apart():
+            weights, ridge = _together(_without(self._drifts, self._regressors), _RIDGES)
+            if ridge == _LEAST_RIDGE:
+                return self._in_units(weights).astype(np.float32)
+        regressors = _without(self._nuisance, self._regressors)
+        if kind == "windows":
+            weights = _without(self._nuisance, np.maximum(self._regressors, 0)).T
+        elif kind == "trial-betas":
+            weights = _one_by_one(regressors[:, : len(self.trials)])
+        else:
+            weights, _ = _together(regressors, _RIDGES if kind == "auto" else _RIDGES[:1])
+        return self._equalised(self._in_units(weights)).astype(np.float32)
+
+    def windows(self, signal: np.ndarray, first: np.ndarray, window: int) -> np.ndarray:
+        """`cut_windows` of a signal in which the common response is the same in every trial."""
+        common = self._common @ (self._common.T @ signal)
+        deviations = _without(self._nuisance, signal) - common
+        usual = cut_windows(common, first, window).mean(axis=0)
+        return (cut_windows(deviations, first, window) + usual).astype(np.float32)
+
+    def residual_weights(self, n_rows: int) -> np.ndarray:
+        """(n_rows, n_volumes) weights that sum what the model leaves over stretches of volumes."""
+        volumes = np.flatnonzero(self.design.steady)
+        model = np.hstack([self._regressors[:, : len(self.trials)], self._nuisance])
+        basis = column_basis(model[volumes])
+        n_rows = max(min(n_rows, len(volumes) - basis.shape[1]), 0)
+        stretches = np.arange(len(volumes)) * n_rows // len(volumes) == np.arange(n_rows)[:, None]
+        stretches = stretches / np.sqrt(stretches.sum(axis=1, keepdims=True))
+        weights = np.zeros((len(stretches), len(self.design.steady)), np.float32)
+        weights[:, volumes] = stretches - stretches @ basis @ basis.T
+        return weights
+
+    def kinds(self) -> pd.DataFrame:
+        """The response to all trials together, and to each condition that is not decoded."""
+        events = self.design.events
+        names = events["condition"].where(~events["decoded"], "")
+        modelled = ~events["condition"].isin(companions(self.design)).to_numpy()
+        summed = (
+            pd.DataFrame(self._evoked(0.0).T[modelled]).groupby(names[modelled].to_numpy()).sum()
+        )
+        return pd.DataFrame(_without(self._drifts, summed.to_numpy().T), columns=summed.index)
+
+    def _evoked(self, later: float) -> np.ndarray:
+        """(n_volumes, n_events) responses."""
+        design = self.design
+        onsets, durations = (design.events[name].to_numpy(float) for name in ("onset", "duration"))
+        evoked = responses(onsets + self.lag + later, durations, design.frame_times)
+        return evoked * design.steady[:, None]
+
+    @cached_property
+    def _regressors(self) -> np.ndarray:
+        """A column per trial, then one per block or event that is not decoded."""
+        events, evoked = self.design.events, self._evoked(0.0)
+        others = events[~events["decoded"] & ~events["condition"].isin(companions(self.design))]
+        groups = list(self.trials["events"])
+        for _, own in others.groupby("condition"):
+            numbers = streaks(own) if are_blocks(self.trials) else np.arange(len(own))
+            groups += [own.index[numbers == number] for number in np.unique(numbers)]
+        return np.column_stack([evoked[:, list(group)].sum(axis=1) for group in groups])
+
+    @cached_property
+    def _nuisance(self) -> np.ndarray:
+        neighbours = neighbour_regressors(self.design.delayed(self.lag))
+        return np.hstack([self._drifts, neighbours * self.design.steady[:, None]])
+
+    @property
+    def _drifts(self) -> np.ndarray:
+        return self.drifts * self.design.steady[:, None]
+
+    @cached_property
+    def _common(self) -> np.ndarray:
+        """A basis for one response to all trials, which may come a little early or late."""
+        decoded = self.design.events["decoded"].to_numpy()
+        early, on_time, late = (self._evoked(s)[:, decoded].sum(axis=1) for s in (-0.5, 0, 0.5))
+        return column_basis(_without(self._nuisance, np.column_stack([on_time, early - late])))
+
+    def _stand_apart(self) -> bool:
+        """Whether the trials are blocks of one length, whose plain betas have equal noise."""
+        durations = self.trials["duration"]
+        return are_blocks(self.trials) and np.ptp(durations) <= _SAME_DURATION * durations.median()
+
+    def _in_units(self, weights: np.ndarray) -> np.ndarray:
+        """The trials' rows, scaled to return 1 for their own expected response."""
+        n = len(self.trials)
+        gains = np.einsum("ij,ji->i", weights[:n], self._regressors[:, :n])
+        return weights[:n] / np.where(gains > 1e-12, gains, np.inf)[:, None]
+
+    def _equalised(self, weights: np.ndarray) -> np.ndarray:
+        """Weights that give every trial the same common response, and the same noise.
+
+        Durations and neighbours change how much of both a trial gets, and a decoder reads either.
+        Only the part that holds no common response is rescaled, so one fix cannot undo the other.
+        """
+        common = weights @ self._common @ self._common.T
+        deviations = weights - common
+        times = self.design.frame_times
+        covariance = _AUTOCORRELATION ** np.abs(times[:, None] - times)
+        noise = np.sqrt(np.einsum("ij,ij->i", deviations @ covariance, deviations))
+        usual = np.median(noise)
+        factors = np.divide(usual, noise, out=np.zeros_like(noise), where=noise > 1e-6 * usual)
+        # A trial that the run hardly saw has huge weights, which must not reach the others.
+        return (
+            deviations * factors[:, None]
+            + np.median(common @ self._common, axis=0) @ self._common.T
+        )
+
+
+def cut_windows(signal: np.ndarray, first: np.ndarray, window: int) -> np.ndarray:
+    """(n_trials, n_voxels * window): each voxel's volumes from `first` on."""
+    windows = signal[first[:, None] + np.arange(window)]
+    return windows.transpose(0, 2, 1).reshape(len(first), signal.shape[1] * window)
+
+
+def one_duration_weights(
     kind: str, design: Design, onsets: np.ndarray, duration: float, nuisance: np.ndarray
 ) -> np.ndarray:
-    """(n_trials, n_volumes) float32 weights of unit norm.
-
-    "windows" follow each trial's expected response. "betas" unmix all trials in one model, and
-    "trial-betas" each trial from the sum of the others.
-    """
+    """The weights of models in format version 1: of unit norm, with one duration for all trials."""
     expected = responses(onsets, np.full(len(onsets), duration), design.frame_times)
     expected *= design.steady[:, None]
     if kind == "windows":
-        weights = np.maximum(expected, 0)
+        weights = np.maximum(expected, 0).T
     else:
-        drifts = column_basis(nuisance * design.steady[:, None])
-        expected -= drifts @ (drifts.T @ expected)
-        weights = _together(expected) if kind == "betas" else _one_by_one(expected)
-    return (weights / np.linalg.norm(weights, axis=0).clip(min=1e-12)).T.astype(np.float32)
+        expected = _without(nuisance * design.steady[:, None], expected)
+        gram = expected.T @ expected
+        gram += (_LEAST_RIDGE * gram.diagonal().mean() + 1e-12) * np.eye(len(gram))
+        weights = np.linalg.solve(gram, expected.T) if kind == "betas" else _one_by_one(expected)
+    return (weights / np.linalg.norm(weights, axis=1).clip(min=1e-12)[:, None]).astype(np.float32)
 
 
-def _together(expected: np.ndarray) -> np.ndarray:
-    gram = expected.T @ expected
-    ridge = _RIDGE * gram.trace() / max(len(gram), 1) + 1e-12
-    return np.linalg.solve(gram + ridge * np.eye(len(gram)), expected.T).T
+def _without(nuisance: np.ndarray, columns: np.ndarray) -> np.ndarray:
+    basis = column_basis(nuisance)
+    return columns - basis @ (basis.T @ columns)
+
+
+def _together(regressors: np.ndarray, ridges: np.ndarray) -> tuple[np.ndarray, float]:
+    """The unmixing rows under the first ridge that inflates the noise little enough; that ridge."""
+    regressors = regressors / np.linalg.norm(regressors, axis=0).clip(min=1e-9)
+    left, singular, right = np.linalg.svd(regressors, full_matrices=False)
+    for ridge in ridges:
+        inverse = singular / (singular**2 + ridge)
+        gains, noise = (singular * inverse) @ right**2, inverse**2 @ right**2
+        if np.median(noise / np.maximum(gains**2, 1e-18)) <= _MOST_INFLATION:
+            break
+    return right.T * inverse @ left.T, float(ridge)
 
 
 def _one_by_one(expected: np.ndarray) -> np.ndarray:
     others = expected.sum(axis=1, keepdims=True) - expected
-    return expected - others * (expected * others).sum(axis=0) / ((others**2).sum(axis=0) + 1e-12)
-
-
-def residual_weights(design: Design, model: np.ndarray, n_rows: int) -> np.ndarray:
-    """(n_rows, n_volumes) weights that sum what `model` leaves over stretches of volumes."""
-    volumes = np.flatnonzero(design.steady)
-    basis = column_basis(model[volumes])
-    n_rows = max(min(n_rows, len(volumes) - basis.shape[1]), 0)
-    stretches = np.arange(len(volumes)) * n_rows // len(volumes) == np.arange(n_rows)[:, None]
-    stretches = stretches / np.sqrt(stretches.sum(axis=1, keepdims=True))
-    weights = np.zeros((len(stretches), len(design.steady)), np.float32)
-    weights[:, volumes] = stretches - stretches @ basis @ basis.T
-    return weights
+    shares = (expected * others).sum(axis=0) / ((others**2).sum(axis=0) + 1e-12)
+    return (expected - others * shares).T

@@ -8,10 +8,11 @@ import pandas as pd
 
 from fmridecode.data.run import Design, Run
 from fmridecode.features.cleaning import clean, nuisance_regressors
+from fmridecode.features.pooling import RunModel, cut_windows, one_duration_weights
+from fmridecode.features.response import ignored_regressors
 from fmridecode.features.trials import grouped_events, trial_table
-from fmridecode.features.windows import cut_windows, pooled_trials
 
-SAMPLES = ("windows", "betas", "trial-betas")
+SAMPLES = ("auto", "windows", "betas", "trial-betas")
 
 
 @dataclass(frozen=True)
@@ -24,7 +25,9 @@ class Recipe:
     pooled : bool
         Whether a sample is one pattern, rather than `window` volumes.
     duration, lag : float
-        Of the expected response to every trial, in seconds.
+        The training trials' median duration, and the response's delay, in seconds.
+    true_durations : bool
+        False in format version 1, which models every trial with `duration`.
     blocks : bool
         Whether consecutive events form one sample.
     ignored : conditions that are modelled but not classified
@@ -43,6 +46,7 @@ class Recipe:
     confounds: tuple[str, ...] | None
     n_confounds: tuple[int, ...]
     t_r: tuple[float, ...]
+    true_durations: bool = True
 
     def trials(
         self, designs: Sequence[Design], known: Collection[str]
@@ -57,17 +61,26 @@ class Recipe:
                     f"streaks of events, every {self.duration:g} s as in training."
                 )
             events["group"] = starts.cumsum()
-        trials, found = trial_table(events, designs, self.window, self.blocks)
+        samples = self.samples if self.true_durations else "windows"
+        trials, found = trial_table(events, designs, self.window, self.blocks, samples)
         return trials, found + notes
 
     def features(self, run: Run, trials: pd.DataFrame, voxels: np.ndarray) -> np.ndarray:
-        """A row per trial of this run, at the columns `voxels`. The signal is cleaned in place."""
-        nuisance = nuisance_regressors(run.design, self.high_pass)
-        clean(run.signal, nuisance, run.design.steady)
+        """A row per usable one of the run's trials, at `voxels`. The signal is cleaned in place."""
+        design, drifts = run.design, nuisance_regressors(run.design, self.high_pass)
+        clean(run.signal, drifts, design.steady)
+        usable, signal = trials["usable"].to_numpy(), run.signal[:, voxels]
+        first = trials["first"].to_numpy()[usable]
+        if self.true_durations:
+            model = RunModel(design, trials, drifts, self.lag)
+            if self.pooled:
+                return model.weights(self.samples)[usable] @ signal
+            return model.windows(signal, first, self.window)
         if not self.pooled:
-            return cut_windows(run.signal, voxels, trials["first"].to_numpy(), self.window)
-        onsets = trials["onset"].to_numpy() + self.lag
-        return pooled_trials(run, self.samples, onsets, self.duration, nuisance)[:, voxels]
+            return cut_windows(signal, first, self.window)
+        onsets = trials["onset"].to_numpy()[usable] + self.lag
+        nuisance = np.hstack([drifts, ignored_regressors(design)])
+        return one_duration_weights(self.samples, design, onsets, self.duration, nuisance) @ signal
 
 
 def _block_starts(events: pd.DataFrame, duration: float, known: Collection[str]) -> np.ndarray:

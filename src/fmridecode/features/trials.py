@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 from fmridecode.data.run import Design
+from fmridecode.features.response import companions, responses
 from fmridecode.log import Note
 
 # Events of one condition belong together when the pause between them is at most this, in seconds.
@@ -13,14 +14,19 @@ MAX_PAUSE = 4.0
 # In a block design at least this share of every condition's events stand in a group.
 MIN_GROUPED_SHARE = 0.9
 MIN_BLOCK_EVENTS = 3
+_LEAST_SEEN = 0.5
+_RESPONSE_SECONDS = 32
 
 
-def find_trials(designs: Sequence[Design], window: int) -> tuple[pd.DataFrame, list[str]]:
+def find_trials(
+    designs: Sequence[Design], window: int, samples: str = "windows"
+) -> tuple[pd.DataFrame, list[str]]:
     """A row per sample, and notes on what was found.
 
-    The columns are `run` (its name), `run_index`, `condition`, `onset`, `duration`, `first` (the
-    first volume from the onset on) and `usable`, which is False where the `window` volumes from
-    there are not all in the run's steady state.
+    The columns are `run` (its name), `run_index`, `condition`, `onset`, `duration`, `events` (its
+    rows of the design's events), `first` (the first volume from the onset on) and `usable`. That is
+    False where the run's steady state lacks a part of the `window` volumes from there or, where
+    `samples` are not cut as windows, half of the expected response.
     """
     events = grouped_events(designs)
     sizes = events.groupby(["run_index", "group"])["onset"].transform("size")
@@ -28,59 +34,99 @@ def find_trials(designs: Sequence[Design], window: int) -> tuple[pd.DataFrame, l
     # The median lets a rare condition, such as a cue, stand alone between blocks. An oddball
     # design has one frequent condition in long streaks, and must not pass for blocks.
     in_blocks = len(grouped) > 0 and (grouped >= MIN_GROUPED_SHARE).mean() > 0.5
-    return trial_table(events, designs, window, in_blocks)
+    return trial_table(events, designs, window, in_blocks, samples)
+
+
+def are_blocks(trials: pd.DataFrame) -> bool:
+    """Whether samples are long, or made of several events."""
+    return bool(
+        trials["duration"].median() > 2 * MAX_PAUSE or trials["events"].map(len).median() > 1
+    )
+
+
+def cuts_windows(samples: str, trials: pd.DataFrame) -> bool:
+    """Whether the paper's features are windows of volumes. Those of trials would overlap."""
+    return samples == "windows" or (samples == "auto" and are_blocks(trials))
+
+
+def streaks(events: pd.DataFrame) -> np.ndarray:
+    """A number for each streak of one condition, in events that are sorted by onset."""
+    pauses = events["onset"] - (events["onset"] + events["duration"]).shift()
+    changes = events["condition"] != events["condition"].shift()
+    return ((pauses > MAX_PAUSE) | changes).cumsum().to_numpy()
 
 
 def grouped_events(designs: Sequence[Design]) -> pd.DataFrame:
-    runs = [_grouped(design).assign(run_index=index) for index, design in enumerate(designs)]
+    """The decoded events of all runs, with their streak as `group`."""
+    runs = []
+    for index, design in enumerate(designs):
+        events = design.events[design.events["decoded"]]
+        end = events["onset"] + events["duration"]
+        runs.append(
+            events.assign(event=events.index, end=end, group=streaks(events), run_index=index)
+        )
     return pd.concat(runs, ignore_index=True)
 
 
 def trial_table(
-    events: pd.DataFrame, designs: Sequence[Design], window: int, in_blocks: bool
+    events: pd.DataFrame, designs: Sequence[Design], window: int, in_blocks: bool, samples: str
 ) -> tuple[pd.DataFrame, list[str]]:
     """What `find_trials` returns, once it is known whether events form blocks."""
     if not in_blocks:
         events["group"] = events.index
     trials = events.groupby(["run_index", "group"], as_index=False).agg(
-        condition=("condition", "first"), onset=("onset", "min"), end=("end", "max")
+        condition=("condition", "first"),
+        onset=("onset", "min"),
+        end=("end", "max"),
+        events=("event", tuple),
     )
     trials["duration"] = trials["end"] - trials["onset"]
-    of_trial = [designs[index] for index in trials["run_index"]]
-    trials["run"] = [design.name for design in of_trial]
-    starts = [(t - d.start_time) / d.t_r for t, d in zip(trials["onset"], of_trial, strict=True)]
-    first = np.ceil(np.array(starts) - 1e-6).astype(int)
-    trials["first"] = first
-    trials["usable"] = [
-        start >= 0 and np.count_nonzero(design.steady[start : start + window]) == window
-        for start, design in zip(first, of_trial, strict=True)
-    ]
+    trials["run"] = [designs[index].name for index in trials["run_index"]]
+    windowed = cuts_windows(samples, trials)
+    first, usable = np.zeros(len(trials), int), np.zeros(len(trials), bool)
+    for index, own in trials.groupby("run_index"):
+        design = designs[index]
+        first[own.index] = np.ceil((own["onset"] - design.start_time) / design.t_r - 1e-6)
+        if windowed:
+            usable[own.index] = _window_fits(design, first[own.index], window)
+        else:
+            usable[own.index] = _seen_shares(design, own) >= _LEAST_SEEN
+    trials["first"], trials["usable"] = first, usable
 
-    in_blocks = in_blocks or trials["duration"].median() > 2 * MAX_PAUSE  # a row per block
-    unit = "blocks" if in_blocks else "trials"
-    found = (
-        f"a block design: {len(events)} events form" if in_blocks else "an event-related design:"
-    )
-    notes: list[str] = [
-        Note(
-            f"Found {found} {len(trials)} {unit} in {len(designs)} run{'s' * (len(designs) != 1)}.",
-            design=unit,
-        )
-    ]
-    lost = trials[~trials["usable"].astype(bool)]
-    if len(lost):
+    unit = "blocks" if are_blocks(trials) else "trials"
+    found = "an event-related design:"
+    if unit == "blocks":
+        found = f"a block design: {len(events)} events form"
+    runs = "1 run" if len(designs) == 1 else f"{len(designs)} runs"
+    sentence = f"Found {found} {len(trials)} {unit} in {runs}."
+    notes: list[str] = [Note(sentence, design=unit, windowed=windowed)]
+    if not usable.all():
+        lost = trials[~usable]
         named = [f"{t.condition} at {t.onset:g} s in run {t.run}" for t in lost.itertuples()]
+        parts = f"{window} volumes" if windowed else "responses"
         notes.append(
-            f"Dropped {len(lost)} {unit} whose {window} volumes overrun the run or its steady "
-            f"state: {'; '.join(named)}."
+            f"Dropped {len(lost)} {unit} whose {parts} overrun the run or its steady state: "
+            f"{'; '.join(named)}."
         )
+    if along := sorted({name for design in designs for name in companions(design)}):
+        sentence = (
+            f"Events of {', '.join(map(repr, along))} start with decoded trials, so whatever they "
+            "evoke is decoded as a part of those trials."
+        )
+        notes.append(Note(sentence, companions=along))
     return trials.drop(columns=["group", "end"]), notes
 
 
-def _grouped(design: Design) -> pd.DataFrame:
-    """The decoded events, with a number for each streak of one condition."""
-    events = design.events[design.events["decoded"]].reset_index(drop=True)
-    events["end"] = events["onset"] + events["duration"]
-    apart = events["onset"] - events["end"].shift() > MAX_PAUSE
-    events["group"] = (apart | (events["condition"] != events["condition"].shift())).cumsum()
-    return events
+def _window_fits(design: Design, first: np.ndarray, window: int) -> list[bool]:
+    steady = design.steady
+    return [start >= 0 and steady[start : start + window].sum() == window for start in first]
+
+
+def _seen_shares(design: Design, trials: pd.DataFrame) -> np.ndarray:
+    """Of each trial's expected response, the share of the energy that steady volumes hold."""
+    onsets, durations = trials["onset"].to_numpy(), trials["duration"].to_numpy()
+    margin = int((durations.max() + _RESPONSE_SECONDS) / design.t_r)
+    steady = np.pad(design.steady, margin)
+    times = design.start_time + design.t_r * (np.arange(len(steady)) - margin)
+    energy = responses(onsets, durations, times) ** 2
+    return steady @ energy / energy.sum(axis=0).clip(min=1e-30)

@@ -2,26 +2,27 @@
 
 from collections.abc import Sequence
 from copy import copy
-from threading import Lock
+from dataclasses import replace
 from typing import Self
 
 import numpy as np
 import pandas as pd
 
 from fmridecode.data.atlas import Atlas
-from fmridecode.data.run import Recording, Run
+from fmridecode.data.run import Recording
+from fmridecode.features.centring import centred
 from fmridecode.features.cleaning import clean, nuisance_regressors
-from fmridecode.features.lags import LAGS, best_lag, similarities
+from fmridecode.features.lags import best_lag
 from fmridecode.features.maps import Columns, MapFeatures
-from fmridecode.features.pooling import pooling_weights, residual_weights
-from fmridecode.features.response import ignored_regressors, regressors, responses
+from fmridecode.features.pooling import RunModel
+from fmridecode.features.response import neighbour_regressors, regressors
+from fmridecode.features.trials import cuts_windows
 from fmridecode.kernels.glm import RunFit, fit_run, fixed_effects_t, t_to_z
 from fmridecode.kernels.peaks import region_peaks
 from fmridecode.parallel import each
 
 # Rows of residuals in all runs together: fewer for a whole brain, as their cost is quadratic.
 _NOISE_ROWS, _NOISE_VALUES = (96, 288), 2**24
-_FILLING = Lock()
 
 
 def _numbered(atlas: Atlas) -> np.ndarray:
@@ -30,22 +31,6 @@ def _numbered(atlas: Atlas) -> np.ndarray:
     for number, columns in enumerate(atlas.regions().values()):
         regions[columns] = number
     return regions
-
-
-def cut_windows(
-    signal: np.ndarray, voxels: np.ndarray, first: np.ndarray, window: int
-) -> np.ndarray:
-    """(n_trials, n_voxels * window): each voxel's volumes from `first` on."""
-    windows = signal[:, voxels][first[:, None] + np.arange(window)]
-    return windows.transpose(0, 2, 1).reshape(len(first), len(voxels) * window)
-
-
-def pooled_trials(
-    run: Run, kind: str, onsets: np.ndarray, duration: float, nuisance: np.ndarray
-) -> np.ndarray:
-    """(n_trials, n_voxels) patterns of a run that was cleaned of `nuisance`."""
-    others = np.hstack([nuisance, ignored_regressors(run.design)])
-    return pooling_weights(kind, run.design, onsets, duration, others) @ run.signal
 
 
 class WindowFeatures(MapFeatures):
@@ -61,7 +46,7 @@ class WindowFeatures(MapFeatures):
         atlas: Atlas,
         window: int,
         high_pass: float,
-        kind: str = "windows",
+        kind: str = "auto",
     ) -> None:
         self.kind, self.high_pass = kind, high_pass
         self.recording, self.trials, self.window = recording.runs, trials, window
@@ -69,24 +54,27 @@ class WindowFeatures(MapFeatures):
         self.nuisance = [nuisance_regressors(run.design, high_pass) for run in recording.runs]
         rows = trials[trials["usable"]].reset_index(drop=True)
         self.run_index, self.first = rows["run_index"].to_numpy(), rows["first"].to_numpy()
-        self.onsets = rows["onset"].to_numpy()
-        # One duration for all: a sample's noise must not tell of its condition's duration.
-        self.duration = float(rows["duration"].median())
+        self.windowed = cuts_windows(kind, trials)
+        self.conditions = np.unique(trials["condition"].to_numpy(str))
 
         def prepare(index: int) -> RunFit:
             run = self.recording[index]
             clean(run.signal, self.nuisance[index], run.design.steady)
             return self._fit(index, run.design.steady)
 
-        self.conditions = np.unique(trials["condition"].to_numpy(str))
         self.fits = list(each(prepare, range(len(self.recording))))
-        super().__init__(rows, self.pooled(0.0), recording.space, atlas)
-        self._similarities: dict[float, np.ndarray] = {}
-        self._by_lag: dict[float, tuple[np.ndarray, list[np.ndarray]]] = {}
+        models = {
+            index: RunModel(self.recording[index].design, own, self.nuisance[index])
+            for index, own in trials.groupby("run_index")
+            if own["usable"].any()
+        }
+        self.lag = best_lag(list(models.values()), [self.recording[i].signal for i in models])
+        self.models = {index: replace(model, lag=self.lag) for index, model in models.items()}
+        super().__init__(rows, np.vstack(list(each(self._pooled, models))), recording.space, atlas)
+        self.residuals = dict(zip(models, each(self._residuals, models), strict=True))
 
     def relabelled(self, labels: np.ndarray) -> Self:
-        other = copy(self)
-        other.labels, other.rows = labels, self.rows.assign(condition=labels)
+        other = super().relabelled(labels)
         other.trials = self.trials.copy()
         other.trials.loc[self.trials["usable"], "condition"] = labels
         other.fits = [other._fit(i, run.design.steady) for i, run in enumerate(self.recording)]
@@ -105,52 +93,34 @@ class WindowFeatures(MapFeatures):
         """Per region and class, the window at the voxel with the highest z in `train`."""
         t = fixed_effects_t(self._training_fits(train))
         peaks = region_peaks(t[np.isin(self.conditions, self.labels[train])], self.regions).ravel()
-        if self.kind != "windows":
+        if not self.windowed:
             return Columns(self.patterns[:, peaks], peaks)
         values = np.empty((len(self.labels), len(peaks) * self.window), np.float32)
-        for index, run in enumerate(self.recording):
-            own = self.run_index == index
-            values[own] = cut_windows(run.signal, peaks, self.first[own], self.window)
+        for index, model in self.models.items():
+            own, signal = self.run_index == index, self.recording[index].signal[:, peaks]
+            values[own] = model.windows(signal, self.first[own], self.window)
+        if self.centred:
+            values = centred(values, self.runs)
         return Columns(values, np.repeat(peaks, self.window))
 
     def pooled_columns(self, train: np.ndarray) -> Columns:
-        """Every voxel, at the lag at which the patterns of `train` repeat best across runs."""
-        with _FILLING:
-            if not self._similarities:
-                self._similarities |= {lag: similarities(self.pooled(lag)) for lag in LAGS}
-            lag = best_lag(self._similarities, train, self.labels, self.run_index)
-            if lag not in self._by_lag:
-                residuals = [self._residuals(index, lag) for index in range(len(self.recording))]
-                self._by_lag[lag] = self.pooled(lag) if lag else self.patterns, residuals
-        patterns, residuals = self._by_lag[lag]
-        noise = [residuals[index] for index in np.unique(self.run_index[train])]
-        return Columns(patterns, np.arange(len(self.space)), noise, lag)
+        noise = [self.residuals[index] for index in np.unique(self.run_index[train])]
+        return Columns(self.patterns, np.arange(len(self.space)), noise)
 
     def z_maps(self) -> dict[str, np.ndarray]:
         z = t_to_z(fixed_effects_t(self.fits), sum(fit.dof for fit in self.fits))
         return dict(zip(self.conditions.tolist(), z, strict=True))
 
-    def pooled(self, lag: float) -> np.ndarray:
-        """(n_samples, n_voxels) patterns, for a response that is `lag` seconds late."""
-        patterns = np.empty((len(self.onsets), self.recording[0].signal.shape[1]), np.float32)
-        for index, run in enumerate(self.recording):
-            own = self.run_index == index
-            onsets, nuisance = self.onsets[own] + lag, self.nuisance[index]
-            patterns[own] = pooled_trials(run, self.kind, onsets, self.duration, nuisance)
-        return patterns
+    def _pooled(self, index: int) -> np.ndarray:
+        model = self.models[index]
+        return model.weights(self.kind)[model.trials["usable"]] @ self.recording[index].signal
 
-    def _residuals(self, index: int, lag: float) -> np.ndarray:
+    def _residuals(self, index: int) -> np.ndarray:
         """Each trial has its own regressor, so that these owe nothing to the labels."""
-        run, trials = self.recording[index], self.trials[self.trials["run_index"] == index]
-        onsets, durations = trials["onset"].to_numpy() + lag, np.full(len(trials), self.duration)
-        model = responses(onsets, durations, run.design.frame_times)
+        signal = self.recording[index].signal
         in_all = np.clip(_NOISE_VALUES // len(self.space), *_NOISE_ROWS)
-        n_rows = min(-(-in_all // len(self.recording)), len(model) // 3)
-        model = np.hstack([model, self._other_regressors(index)])
-        return residual_weights(run.design, model, n_rows) @ run.signal
-
-    def _other_regressors(self, index: int) -> np.ndarray:
-        return np.hstack([self.nuisance[index], ignored_regressors(self.recording[index].design)])
+        n_rows = min(-(-in_all // len(self.recording)), len(signal) // 3)
+        return self.models[index].residual_weights(n_rows) @ signal
 
     def _training_fits(self, train: np.ndarray) -> Sequence[RunFit]:
         """Stored fits for whole runs; a run that is partly held out is fitted without that part."""
@@ -162,9 +132,11 @@ class WindowFeatures(MapFeatures):
                 fits.append(self.fits[index])
                 continue
             volumes = self.recording[index].design.steady.copy()
-            volumes[others[:, None] + np.arange(self.window)] = False
+            reach = np.arange(self.window)
+            volumes[np.clip(others[:, None] + reach, 0, len(volumes) - 1)] = False
             own = self.first[~held_out & (self.run_index == index)]
-            volumes[own[:, None] + np.arange(self.window)] = True
+            volumes[np.clip(own[:, None] + reach, 0, len(volumes) - 1)] = True
+            volumes &= self.recording[index].design.steady
             fits.append(self._fit(index, volumes))
         return fits
 
@@ -172,6 +144,6 @@ class WindowFeatures(MapFeatures):
         run = self.recording[index]
         trials = self.trials[self.trials["run_index"] == index]
         conditions = regressors(trials, self.conditions, run.design.frame_times)
-        nuisance = self._other_regressors(index)
+        nuisance = np.hstack([self.nuisance[index], neighbour_regressors(run.design)])
         signal = run.signal if volumes.all() else run.signal[volumes]
         return fit_run(signal, conditions[volumes], nuisance[volumes])

@@ -47,7 +47,8 @@ def apply_decoder(model: Decoder, study: Study, settings: ReadingSettings) -> Ev
             rows, X = _from_runs(model, study, subject, notes)
         else:
             rows, X = _from_maps(model, study, subject, notes)
-        probabilities = model.predict_proba(np.where(np.isfinite(X), X, model.means))
+        X = model.centre(X, rows["run"])  # first, so that no missing value enters a mean
+        probabilities = model.predict_proba(np.where(np.isfinite(X), X, model.means), rows["run"])
         return predicted(subject, model.method, rows, model.classes_, probabilities)
 
     evaluation = each_subject("apply", study, predict)
@@ -71,7 +72,7 @@ def _from_runs(
     assert recipe is not None
     trials, found = recipe.trials([run.design for run in runs], set(model.classes_))
     notes += found
-    trials = trials[trials["usable"].astype(bool)]
+    trials = trials[trials.groupby("run_index")["usable"].transform("any")]
     if trials.empty:
         raise InputError(
             f"No event is followed by the {recipe.window} volumes that the decoder needs. "
@@ -88,7 +89,7 @@ def _from_runs(
         run.signal[:, missing[-1]] = np.nan
         mark = fingerprints.of_run(run.signal, np.arange(len(model.space)))
         seen = fingerprints.recognised(mark, model.fingerprints)[0]
-        rows.append(own.assign(source=run.design.source, trained_on=seen))
+        rows.append(own[own["usable"]].assign(source=run.design.source, trained_on=seen))
     check_missing(np.array(missing), [own["source"].iloc[0] for own in rows], notes)
     return pd.concat(rows), np.vstack(features)
 
@@ -101,7 +102,7 @@ def _check_designs(recipe: Recipe, designs: Sequence[Design], notes: list[str]) 
                 f"{design.source} has a repetition time of {design.t_r:g} s, but the decoder was "
                 f"trained at {trained} s"
             )
-            if recipe.samples == "windows":
+            if not recipe.pooled or recipe.samples == "windows":
                 raise InputError(
                     f"{other}, and its samples are windows of volumes. Give runs with that "
                     "repetition time, or train again with --samples betas."

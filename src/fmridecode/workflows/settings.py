@@ -137,12 +137,20 @@ class RegionSettings(ReadingSettings):
 class SampleSettings(RegionSettings, SeededSettings):
     """What every command that cuts a subject's runs into samples takes."""
 
-    samples: Literal["windows", "betas", "trial-betas"] = option(
-        "windows",
+    samples: Literal["auto", "windows", "betas", "trial-betas"] = option(
+        "auto",
         "What a sample is: a window of volumes, or its beta from one model of all trials or one "
-        "model per trial.",
+        "model per trial. 'auto' separates neighbours as far as the design allows.",
     )
-    window: int = option(9, "Volumes per sample, from its onset.", least=1)
+    window: int = option(
+        9,
+        "Volumes from the onset in the windows of svm and ensemble-paper. Where those are cut, "
+        "every decoder drops a sample whose window overruns the run.",
+        least=1,
+    )
+    centre_runs: bool = option(
+        True, "Subtract each run's mean pattern where runs hold a like mix. On by default."
+    )
 
 
 @dataclass(frozen=True, kw_only=True)
