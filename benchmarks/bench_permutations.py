@@ -87,7 +87,9 @@ def _noise(order, spacing, duration, n_runs, rng):
         runs.append(Run(design, signal.astype(np.float32)))
     trials, _ = find_trials([run.design for run in runs], 9)
     recording = Recording("a", runs, space)
-    return WindowFeatures(recording, trials, cut_space(space, 1), 9, design_cutoff(trials))
+    return WindowFeatures(
+        recording, trials, cut_space(space, 1), 9, design_cutoff([run.design for run in runs])
+    )
 
 
 def _shuffled_p(features, observed, rng):

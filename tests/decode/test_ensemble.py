@@ -113,7 +113,7 @@ def test_dual_ridge_is_ridge_with_the_best_held_out_penalty(rng):
         )
 
     expected = Ridge(min(alphas, key=held_out_error)).fit(X, targets).coef_
-    dual = DualRidge.decompose(X @ X.T, runs).coefficients(y[None], 4)[0]
+    dual = DualRidge.decompose(X @ X.T, runs).coefficients(y[None], 4)[0][0]
     np.testing.assert_allclose(dual.T @ X, expected, atol=1e-9)
 
 

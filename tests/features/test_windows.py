@@ -72,9 +72,9 @@ def test_features_are_windows_at_the_peaks(rng):
     features = windows(rng, 2)
     columns = features.paper_columns(np.arange(12))
     assert columns.values.shape == (24, 2 * 3 * 9)
-    np.testing.assert_array_equal(
-        columns.values[0, columns.voxels == 7][:9], features.recording[0].signal[4:13, 7]
-    )
+    # The run's common response is spread evenly over the trials, which changes each a little.
+    cut = features.recording[0].signal[features.first[:12, None] + np.arange(9), 7]
+    np.testing.assert_allclose(columns.values[:12, columns.voxels == 7][:, :9], cut, atol=0.2)
 
 
 def test_one_training_run_is_cut_with_a_gap_and_peaks_ignore_the_held_out_part(rng):

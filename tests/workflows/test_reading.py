@@ -17,5 +17,5 @@ from fmridecode.workflows.settings import ReadingSettings
 def test_a_cutoff_is_noted_only_where_it_is_used(earlier, told):
     designs = [SimpleNamespace(name=n, high_pass=c) for n, c in zip("12", earlier, strict=True)]
     notes = []
-    assert high_pass_cutoff(ReadingSettings(high_pass=90), designs, None, notes) == 90
+    assert high_pass_cutoff(ReadingSettings(high_pass=90), designs, notes) == 90
     assert notes == [f"Each run was detrended{told} and scaled to unit variance."]

@@ -13,7 +13,7 @@ import numpy as np
 from fmridecode.data.atomic import write_atomically
 from fmridecode.errors import InputError
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 MAX_BYTES = 2**34  # unpacked; a whole-brain template of a long movie takes a tenth of it
 _HEADER = "fmridecode.json"
 _DAMAGE = (BadZipFile, zlib.error, EOFError, ValueError, RuntimeError, MemoryError, OverflowError)

@@ -9,7 +9,7 @@ from scipy.sparse.csgraph import connected_components
 
 from fmridecode.data.neighbours import adjacency
 from fmridecode.data.space import Space
-from fmridecode.evaluate.null import ALPHA, ROUNDING
+from fmridecode.evaluate.null import ROUNDING, significant
 from fmridecode.evaluate.result import BrainMap, Evaluation
 
 _GROUP_DRAWS = 1999
@@ -44,9 +44,9 @@ def map_evaluation(
     if len(maxima):
         reached = len(maxima) - np.sort(maxima).searchsorted(statistic - ROUNDING)
         p = (reached + 1) / (len(maxima) + 1)
-        row |= {"p_corrected": p[peak], "n_significant": int(np.sum(p <= ALPHA))}
+        row |= {"p_corrected": p[peak], "n_significant": int(np.sum(significant(p)))}
         evaluation.maps.append(BrainMap(subject, "logp", space, np.log10(1 / p)))
-        if (p <= ALPHA).any():
+        if significant(p).any():
             evaluation.tables["peaks"] = _peaks(subject, space, accuracy, p)
     evaluation.tables["searchlight"] = pd.DataFrame([row]).astype({"n_significant": "Int64"})
     return evaluation
@@ -77,7 +77,7 @@ def group_evaluation(
 
 def _peaks(subject: str | None, space: Space, accuracy: np.ndarray, p: np.ndarray) -> pd.DataFrame:
     """A row per connected set of significant columns, the highest first."""
-    columns = np.flatnonzero(p <= ALPHA)
+    columns = np.flatnonzero(significant(p))
     columns = columns[np.argsort(-accuracy[columns], kind="stable")]
     _, labels = connected_components(adjacency(space)[columns][:, columns], directed=False)
     firsts = np.sort(np.unique(labels, return_index=True)[1])

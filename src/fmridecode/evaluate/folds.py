@@ -1,12 +1,17 @@
 """Which samples are held out, and when."""
 
 from collections.abc import Iterator
+from difflib import get_close_matches
 
 import numpy as np
+import pandas as pd
 
 from fmridecode.decode.splits import deal_groups
 from fmridecode.errors import InputError
 from fmridecode.features.maps import MapFeatures
+
+_MOST_LEVELS = 12  # more decimal numbers than this are classes only if every run has them
+_MOST_NAMED = 8
 
 Fold = tuple[np.ndarray, np.ndarray]
 
@@ -51,3 +56,26 @@ def inner_folds(features: MapFeatures, train: np.ndarray, n_folds: int) -> Itera
         test = test[np.isin(features.labels[test], trained)]
         if len(trained) > 1 and len(test):
             yield rest, test
+
+
+def decodable(rows: pd.DataFrame, notes: list[str]) -> pd.Series:
+    """False for the rows of a class that one run alone has: no fold could learn and test it."""
+    n_runs = rows.groupby("condition")["run"].nunique()
+    numbers = pd.to_numeric(n_runs.index.to_series(), errors="coerce")
+    measured = len(numbers) > _MOST_LEVELS and numbers.notna().all() and (numbers % 1 > 0).any()
+    if measured and n_runs.median() < rows["run"].nunique():
+        raise InputError(
+            f"The conditions are {len(numbers)} different numbers, such as {n_runs.index[0]} and "
+            f"{n_runs.index[-1]}, which look like measurements and not like classes. Bin them "
+            "into a few classes."
+        )
+    lone, others = n_runs.index[n_runs == 1], n_runs.index[n_runs > 1].tolist()
+    if len(others) < 2 or lone.empty:
+        return pd.Series(True, rows.index)
+    named = []
+    for name in lone[:_MOST_NAMED]:
+        near = get_close_matches(name, others, n=1, cutoff=0.75)
+        named.append(f"{name!r} (a misspelling of {near[0]!r}?)" if near else repr(name))
+    more = f" and {len(lone) - len(named)} more" if len(lone) > len(named) else ""
+    notes.append(f"Left out conditions that occur in one run only: {', '.join(named)}{more}.")
+    return ~rows["condition"].isin(lone)

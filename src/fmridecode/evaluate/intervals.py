@@ -9,12 +9,14 @@ from fmridecode.evaluate.subject_folds import corrected_error
 _QUANTILE = 0.975
 
 
-def subject_interval(predictions: pd.DataFrame, crossed: bool) -> tuple[float, float]:
+def subject_interval(
+    predictions: pd.DataFrame, crossed: bool, centred: bool = False
+) -> tuple[float, float]:
     """Wilson's interval, for as many independent samples as one subject's predictions are worth.
 
     Rare classes, and runs that differ more than independent samples would, lower that number.
     Where the runs are `crossed`, each training the others' decoders, any two runs are compared
-    twice, which can double the variance.
+    twice, which can double the variance. Where they were `centred`, each has one free sample less.
     """
     classes, runs = (pd.factorize(predictions[name])[0] for name in ("condition", "run"))
     hits = (predictions["condition"] == predictions["predicted"]).to_numpy(float)
@@ -22,10 +24,10 @@ def subject_interval(predictions: pd.DataFrame, crossed: bool) -> tuple[float, f
     weights = 1 / (len(counts) * counts[classes])
     score = float(weights @ hits)
     deviations = weights * (hits - (np.bincount(classes, hits) / counts)[classes])
-    inflation = 1.0
+    inflation = len(hits) / max(len(hits) - n_runs, 1) if centred else 1.0
     if n_runs > 1 and deviations.any():
         between = np.sum(np.bincount(runs, deviations) ** 2) * n_runs / (n_runs - 1)
-        inflation = max(between / np.sum(deviations**2), 1.0)
+        inflation = max(between / np.sum(deviations**2), inflation)
     pull = ndtri(_QUANTILE) ** 2 * np.sum(weights**2) * inflation * (1 + crossed)
     half = np.sqrt(pull * max(score * (1 - score), 0) + pull**2 / 4)
     low, high = np.clip((score + pull / 2 + np.array([-half, half])) / (1 + pull), 0, 1)

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -27,6 +28,11 @@ class Null:
             "early": np.bincount(places[: self.early], minlength=len(values)),
         }
         return pd.DataFrame({**key, "balanced_accuracy": values, **counts})
+
+
+def significant(p_values: Any) -> Any:
+    """The one rule. It includes 0.05 itself, which is the least that 19 relabellings can give."""
+    return p_values <= ALPHA + ROUNDING
 
 
 def cheap_count(permutations: int | None) -> int:

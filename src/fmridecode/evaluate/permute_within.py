@@ -8,6 +8,7 @@ from fmridecode.evaluate.folds import outer_folds
 from fmridecode.evaluate.linear_folds import linear_predictions
 from fmridecode.evaluate.metrics import balanced_accuracies
 from fmridecode.evaluate.null import Null, cheap_count, full_null, sequential_null
+from fmridecode.evaluate.place import add_place_control
 from fmridecode.evaluate.relabelling import design_notes, generator, relabelling
 from fmridecode.evaluate.result import Evaluation, is_circular
 from fmridecode.evaluate.significance import add_subject_tests
@@ -32,10 +33,14 @@ def permute_within(
         for method in observed
         if (permutations != 0 if method == "linear" else permutations and not is_circular(method))
     ]
+    if add_place_control(evaluation, subject, features.rows, budget.seed):
+        tested = []
     if tested:
         codes = np.unique(features.labels, return_inverse=True)[1]
         count, rng = cheap_count(permutations), generator(budget.seed, subject)
-        labellings = relabelling(codes, features.runs).draw(count, rng)
+        labellings = relabelling(codes, features.runs, timed="onset" in features.rows).draw(
+            count, rng
+        )
         evaluation.notes += design_notes(codes, features.runs, "onset" in features.rows)
     for method in tested:
         if method == "linear":

@@ -64,13 +64,15 @@ class Relabelling:
         return float((drawn == drawn[:, firsts[classes]]).all(axis=1).mean())
 
 
-def relabelling(codes: np.ndarray, runs: np.ndarray, named: bool = False) -> Relabelling:
+def relabelling(
+    codes: np.ndarray, runs: np.ndarray, named: bool = False, timed: bool = False
+) -> Relabelling:
     """The scheme that disturbs the order least, of those that allow a small p-value.
 
     The samples of a run must be in the order of time. No voxel takes part in the choice.
     """
     tried = []
-    for scheme in _schemes(codes, runs):
+    for scheme in _schemes(codes, runs, timed):
         if (repeats := scheme.repeats(named)) <= _REPEATS:
             return scheme
         tried.append((repeats, scheme))
@@ -95,26 +97,22 @@ def generator(seed: int, subject: str) -> np.random.Generator:
 def design_notes(codes: np.ndarray, runs: np.ndarray, timed: bool) -> list[str]:
     """What the design keeps a permutation test from showing."""
     notes = []
-    if (least := relabelling(codes, runs).repeats()) > COARSE:
+    if (least := relabelling(codes, runs, timed=timed).repeats()) > COARSE:
         notes.append(
             f"The design allows few relabellings, so no p-value can be much under {least:.1g}. "
             "More runs, or more samples in each, allow more."
         )
-    if timed and len({codes[rows].tobytes() for rows in _rows_by_run(runs)}) == 1:
-        notes.append(
-            "Every run has the same order of conditions, so no test can tell a condition from "
-            "its place in the run."
-        )
     return notes
 
 
-def _schemes(codes: np.ndarray, runs: np.ndarray) -> Iterator[Relabelling]:
+def _schemes(codes: np.ndarray, runs: np.ndarray, timed: bool) -> Iterator[Relabelling]:
     """Whole runs first, then ever shorter stretches of whole cycles through the classes."""
     by_run = _rows_by_run(runs)
     changes = [np.flatnonzero(np.diff(codes[rows], prepend=-1, append=-1)) for rows in by_run]
-    # Where trials always come in streaks of one length, a streak moves as one.
+    # Where trials always come in streaks of one length, a streak moves as one. Only a table's
+    # may be broken up, since its rows are often sorted by condition.
     streak = int(np.gcd.reduce(np.concatenate(changes)))
-    for length in dict.fromkeys([streak, 1]):
+    for length in [streak] if timed else dict.fromkeys([streak, 1]):
         units = [rows.reshape(-1, length) for rows in by_run]
         cycles = [len(np.unique(codes[rows])) for rows in by_run]
         most = max(len(rows) // cycle for rows, cycle in zip(units, cycles, strict=True))

@@ -73,7 +73,7 @@ def wilcoxon_holm(scores: pd.DataFrame) -> list[Row]:
         if _testable(row, differences, LEAST_FOR_WILCOXON):
             row["statistic"], row["p_value"] = stats.wilcoxon(differences)
             if len(differences) < enough:
-                row["remark"] = f"a corrected p below {ALPHA} needs {enough} subjects"
+                row["remark"] = f"a corrected p of {ALPHA} needs {enough} subjects"
     corrected = holm(np.array([row.get("p_value", np.nan) for row, _ in pairs]))
     return [row | {"p_corrected": p} for (row, _), p in zip(pairs, corrected, strict=True)]
 

@@ -14,6 +14,7 @@ from fmridecode.decode.inputs import check_sample_count
 from fmridecode.errors import InputError
 from fmridecode.evaluate.familywise import map_evaluation
 from fmridecode.evaluate.folds import outer_folds
+from fmridecode.evaluate.place import add_place_control
 from fmridecode.evaluate.relabelling import design_notes, generator, relabelling
 from fmridecode.evaluate.result import BrainMap, Evaluation
 from fmridecode.features.maps import MapFeatures
@@ -52,10 +53,15 @@ def evaluate_searchlight(
         f"A searchlight of {radius:g} mm holds {sizes.min()} to {sizes.max()} voxels or vertices "
         f"(median {np.median(sizes):.0f})."
     ]
+    controls = Evaluation("searchlight")
+    if add_place_control(controls, subject, features.rows, seed):
+        permutations, pooled = 0, False
     n_pooled = POOLED_PERMUTATIONS * pooled
     labellings = codes[None]
     if count := max(permutations, n_pooled):
-        drawn = relabelling(codes, features.runs).draw(count, generator(seed, subject))
+        drawn = relabelling(codes, features.runs, timed="onset" in features.rows).draw(
+            count, generator(seed, subject)
+        )
         labellings = np.vstack([labellings, drawn])
         notes += design_notes(codes, features.runs, "onset" in features.rows)
     maps, highest = _scores(subject, features, graph, labellings, 1 + n_pooled)
@@ -64,6 +70,7 @@ def evaluate_searchlight(
         subject, space, maps[0], chance, maps[0], highest[1:][:permutations]
     )
     evaluation.notes += notes
+    evaluation.extend(controls)
     if pooled:  # every subject's pool is held until the last is done
         evaluation.maps.append(BrainMap(subject, "pool", space, (maps - chance).astype(np.float16)))
     return evaluation

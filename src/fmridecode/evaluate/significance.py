@@ -8,6 +8,7 @@ import pandas as pd
 from fmridecode.evaluate.intervals import group_interval, subject_interval
 from fmridecode.evaluate.null import Null, full_null
 from fmridecode.evaluate.result import Evaluation, is_circular
+from fmridecode.log import facts
 
 GROUP_DRAWS = 9999
 
@@ -20,7 +21,9 @@ def add_subject_tests(evaluation: Evaluation, nulls: Mapping[tuple[str, str], Nu
         row: dict[str, float] = {"p_value": np.nan, "ci_low": np.nan, "ci_high": np.nan}
         if not is_circular(key[1]):
             crossed = evaluation.command == "within"
-            row["ci_low"], row["ci_high"] = subject_interval(by_key.get_group(key), crossed)
+            row["ci_low"], row["ci_high"] = subject_interval(
+                by_key.get_group(key), crossed, bool(facts(evaluation.notes, "centred"))
+            )
         rows.append(row | _tested(nulls.get(key)))
     evaluation.tables["scores"] = evaluation.scores.assign(**pd.DataFrame(rows).to_dict("series"))
     if nulls:
@@ -54,6 +57,8 @@ def pooled_nulls(evaluation: Evaluation, seed: int) -> dict[str, Null]:
     """
     if "null" not in evaluation.tables or evaluation.scores["subject"].nunique() < 2:
         return {}
+    if 2 * evaluation.tables["null"]["subject"].nunique() <= evaluation.scores["subject"].nunique():
+        return {}  # most subjects could not be tested
     observed = evaluation.scores.set_index(["method", "subject"])["balanced_accuracy"].to_dict()
     nulls = {}
     for method, table in evaluation.tables["null"].groupby("method", sort=False):

@@ -23,6 +23,7 @@ from fmridecode.evaluate.result import BrainMap, Evaluation, is_circular
 from fmridecode.features.centring import centring_note
 from fmridecode.features.maps import Columns, MapFeatures
 from fmridecode.features.windows import WindowFeatures
+from fmridecode.log import Note
 from fmridecode.parallel import spread
 
 _SELECTED_ONE_IN = 16
@@ -233,10 +234,11 @@ def gathered(
     )
     evaluation.tables |= {"predictions": predictions, "scores": score_table(predictions)}
     if untuned:
-        evaluation.notes.append(
+        sentence = (
             f"{method} used untuned defaults for run {', '.join(untuned)}, because its "
             "training data allow no inner fold."
         )
+        evaluation.notes.append(Note(sentence, untuned=True))
     if picks and not np.all(picks):
         share = np.mean(picks, axis=0)
         evaluation.maps.append(BrainMap(subject, "selection", features.space, share, method=method))

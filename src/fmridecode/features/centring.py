@@ -60,7 +60,7 @@ def _offset_ratio(values: np.ndarray, runs: np.ndarray) -> float:
 def centring_note(n_centred: int, n_folds: int) -> Note:
     where = "" if n_centred == n_folds else f" in {n_centred} of {n_folds} folds"
     return Note(
-        f"Each run's mean pattern was subtracted{where}, since the training runs hold a like mix of "
-        "conditions. --no-centre-runs keeps it.",
+        f"Each run's mean pattern was subtracted{where}, since the training runs hold a like mix "
+        "of conditions. --no-centre-runs keeps it.",
         centred=True,
     )

@@ -61,9 +61,9 @@ def check_freedom(design: Design, high_pass: float) -> None:
     left = len(nuisance) - column_basis(nuisance).shape[1]
     if left < max(_LEAST_FREEDOM * len(nuisance), 2):
         raise InputError(
-            f"{design.source} has {len(nuisance)} usable volumes, and its {design.confounds.shape[1]} "
-            f"confounds and the high-pass filter leave them {left} degrees of freedom. Give fewer "
-            "--confounds, or a longer --high-pass."
+            f"{design.source} has {len(nuisance)} usable volumes, and its "
+            f"{design.confounds.shape[1]} confounds and the high-pass filter leave them {left} "
+            "degrees of freedom. Give fewer --confounds, or a longer --high-pass."
         )
 
 

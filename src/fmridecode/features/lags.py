@@ -4,7 +4,6 @@ All decoded trials count as one condition here, so no label takes part.
 """
 
 from collections.abc import Sequence
-from dataclasses import replace
 
 import numpy as np
 
@@ -22,18 +21,18 @@ def best_lag(models: Sequence[RunModel], signals: Sequence[np.ndarray]) -> float
     if len(models) < 2:
         return 0.0
     signals = [signal[:, :: -(-signal.shape[1] // _MOST_COLUMNS)] for signal in signals]
-    fits = [_repeated([replace(model, lag=lag) for model in models], signals) for lag in LAGS]
+    kinds = [model.kinds(LAGS) for model in models]
+    names = sorted({name for own in kinds for name in own})
+    designs = [np.stack([own.get(name, 0 * own[""]) for name in names], axis=2) for own in kinds]
+    fits = [_repeated([d[:, number] for d in designs], signals) for number in range(len(LAGS))]
     shared, total = np.array(fits).T
     error = np.sqrt(2) * total[0] / len(models) * _chance_cosine(*signals[:2])
     margin = max(_CONVINCING * error, _NEGLIGIBLE * shared.max())
     return LAGS[int(np.argmax(shared >= shared.max() - margin))]
 
 
-def _repeated(models: Sequence[RunModel], signals: Sequence[np.ndarray]) -> tuple[float, float]:
+def _repeated(designs: Sequence[np.ndarray], signals: Sequence[np.ndarray]) -> tuple[float, float]:
     """The variance that one fit to all runs explains through pairs of runs, and each run alone."""
-    kinds = [model.kinds() for model in models]
-    names = sorted({name for own in kinds for name in own})
-    designs = [own.reindex(columns=names, fill_value=0.0).to_numpy() for own in kinds]
     values, vectors = np.linalg.eigh(sum(design.T @ design for design in designs))
     kept = values > 1e-9 * values[-1]
     whitening = vectors[:, kept] / np.sqrt(values[kept])
@@ -41,7 +40,7 @@ def _repeated(models: Sequence[RunModel], signals: Sequence[np.ndarray]) -> tupl
         [(d @ whitening).T.astype(s.dtype) @ s for d, s in zip(designs, signals, strict=True)]
     )
     alone = float(np.sum(effects**2))
-    return float(np.sum(effects.sum(axis=0) ** 2)) - alone, alone * len(models)
+    return float(np.sum(effects.sum(axis=0) ** 2)) - alone, alone * len(designs)
 
 
 def _chance_cosine(first: np.ndarray, second: np.ndarray) -> float:

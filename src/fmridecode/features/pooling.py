@@ -3,6 +3,7 @@
 The weights follow from the timing of the events alone. No voxel and no decoded label takes part.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -73,15 +74,13 @@ class RunModel:
         weights[:, volumes] = stretches - stretches @ basis @ basis.T
         return weights
 
-    def kinds(self) -> pd.DataFrame:
-        """The response to all trials together, and to each condition that is not decoded."""
+    def kinds(self, lags: Sequence[float]) -> dict[str, np.ndarray]:
+        """(n_volumes, n_lags) responses to all trials together ("") and to each other condition."""
         events = self.design.events
-        names = events["condition"].where(~events["decoded"], "")
-        modelled = ~events["condition"].isin(companions(self.design)).to_numpy()
-        summed = (
-            pd.DataFrame(self._evoked(0.0).T[modelled]).groupby(names[modelled].to_numpy()).sum()
-        )
-        return pd.DataFrame(_without(self._drifts, summed.to_numpy().T), columns=summed.index)
+        names = np.where(events["decoded"], "", events["condition"].to_numpy(str))
+        evoked = np.stack([self._evoked(lag) for lag in lags], axis=1)
+        kinds = set(names.tolist()) - set(companions(self.design))
+        return {k: _without(self._drifts, evoked[:, :, names == k].sum(axis=2)) for k in kinds}
 
     def _evoked(self, later: float) -> np.ndarray:
         """(n_volumes, n_events) responses."""

@@ -10,10 +10,13 @@ _STEP = 0.05  # the duration of an instantaneous event, in seconds
 _LENGTH = 32.0
 
 
+# The response to a step: the integral of SPM's difference of two gamma densities.
+_SECONDS = np.linspace(0, _LENGTH, 3201)
+_RISE = (special.gammainc(6, _SECONDS) - special.gammainc(16, _SECONDS) / 6) * 1.2
+
+
 def _rise(seconds: np.ndarray) -> np.ndarray:
-    """The response to a step: the integral of SPM's difference of two gamma densities."""
-    seconds = np.clip(seconds, 0, _LENGTH)
-    return (special.gammainc(6, seconds) - special.gammainc(16, seconds) / 6) * 1.2
+    return np.interp(seconds, _SECONDS, _RISE)
 
 
 def responses(onsets: np.ndarray, durations: np.ndarray, times: np.ndarray) -> np.ndarray:
@@ -51,6 +54,8 @@ def neighbour_regressors(design: Design) -> np.ndarray:
 def companions(design: Design) -> list[str]:
     """The undecoded conditions whose events mostly share their onset with a decoded event."""
     events = design.events
+    if events["decoded"].all():
+        return []
     others = events[~events["decoded"]]
     together = others["onset"].isin(events["onset"][events["decoded"]])
     shares = together.groupby(others["condition"]).mean()

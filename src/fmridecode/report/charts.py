@@ -101,7 +101,7 @@ def search_chart(trace: pd.DataFrame) -> Figure:
 
 
 def _test_mark(difference: float, p_value: float) -> str:
-    stars = "*" * sum(p_value < level for level in STAR_LEVELS)
+    stars = "*" * sum(p_value <= level for level in STAR_LEVELS)
     return f"{100 * difference:+.1f} {'untested' if np.isnan(p_value) else stars or 'n.s.'}"
 
 

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from fmridecode.evaluate.null import ALPHA
+from fmridecode.evaluate.null import significant
 from fmridecode.evaluate.result import Evaluation
 
 _MEANS = ["accuracy", "balanced_accuracy", "precision", "recall", "f1", "chance"]
@@ -25,7 +25,7 @@ def overall(evaluation: Evaluation) -> list[dict[str, Any]]:
         counts = {
             "n_subjects": len(own),
             "n_tested": own["p_value"].count(),
-            "n_significant": (own["p_value"] < ALPHA).sum(),
+            "n_significant": significant(own["p_value"]).sum(),
         }
         inference = {name: source.get(name, absent) for name, absent in _INFERENCE.items()}
         rows.append({"method": method, **own[_MEANS].mean(), **counts, **inference})

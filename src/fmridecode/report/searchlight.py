@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from fmridecode.evaluate.null import ALPHA
+from fmridecode.evaluate.null import ALPHA, significant
 from fmridecode.evaluate.result import Evaluation
 from fmridecode.report.brain import Scale, peak_column, slice_figure
 from fmridecode.report.gallery import Gallery
@@ -40,7 +40,7 @@ def _drawn(evaluation: Evaluation, row: dict[Any, Any], gallery: Gallery) -> dic
     views = {"accuracy": ("accuracy above chance", points, Scale(0.6 * limit, limit))}
     peaks = []
     if row["n_permutations"] and row["n_significant"]:
-        kept = points * (maps["logp"].values >= np.log10(1 / ALPHA))
+        kept = points * significant(10.0 ** -maps["logp"].values)
         views["significant"] = (f"where corrected p ≤ {ALPHA}", kept, Scale(1e-3, limit))
         owners = evaluation.tables["peaks"]["subject"]
         own = pd.isna(owners) if subject is None else owners == subject

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from fmridecode.evaluate.comparisons import BASELINE, REFERENCE
-from fmridecode.evaluate.null import ALPHA
+from fmridecode.evaluate.null import ALPHA, significant
 from fmridecode.evaluate.result import Evaluation, is_circular
 from fmridecode.report.overall import overall
 
@@ -54,9 +54,10 @@ def _confounded(evaluation: Evaluation) -> str:
     rows = table[table["confounded"]]
     who = f"In {len(rows)} of {len(table)} subjects, the" if len(table) > 1 else "The"
     return (
-        f"{who} place in the run alone predicts the held-out labels ({rows['accuracy'].mean():.1%}, "
-        f"where chance is {rows['chance'].mean():.1%}), because the order mostly repeats. A decoder "
-        "may read that place and not the condition, so those scores have no p-value."
+        f"{who} place in the run alone predicts the held-out labels "
+        f"({rows['accuracy'].mean():.1%}, where chance is {rows['chance'].mean():.1%}), because "
+        "the order mostly repeats. A decoder may read that place and not the condition, so those "
+        "scores have no p-value."
     )
 
 
@@ -90,11 +91,11 @@ def _compared(evaluation: Evaluation) -> str:
     pairs, overall = tests[tests["against"].notna()], tests[tests["against"].isna()]
     apart = [
         " is above ".join([row.method, row.against][:: 1 if row.difference > 0 else -1])
-        for row in pairs[pairs["p_corrected"] < ALPHA].itertuples()
-        if (overall["p_corrected"] < ALPHA).all()
+        for row in pairs[significant(pairs["p_corrected"])].itertuples()
+        if significant(overall["p_corrected"]).all()
     ]
     found = ", ".join(apart) or "no two methods can be told apart"
-    verdict = f"At a corrected p < {ALPHA}, {found}"
+    verdict = f"At a corrected p ≤ {ALPHA}, {found}"
     if pairs["remark"].notna().all():
         verdict = f"No test can tell them apart: {pairs['remark'].iloc[0]}"
     scores = ", ".join(f"{r.method} {r.balanced_accuracy:.1%}" for r in table.itertuples())
@@ -174,7 +175,7 @@ def _tested(row: dict[str, Any]) -> str:
     if row["p_value"] >= 0:
         return _p_equals(row["p_value"])
     if row["n_tested"]:
-        return f"p < {ALPHA} in {row['n_significant']} of {row['n_tested']}"
+        return f"p ≤ {ALPHA} in {row['n_significant']} of {row['n_tested']}"
     return ""
 
 

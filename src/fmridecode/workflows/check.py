@@ -7,8 +7,7 @@ import pandas as pd
 
 from fmridecode.decode.inputs import check_sample_count
 from fmridecode.errors import InputError
-from fmridecode.evaluate.folds import outer_folds
-from fmridecode.features.trials import find_trials
+from fmridecode.evaluate.folds import decodable, outer_folds
 from fmridecode.io.header_grids import Grids
 from fmridecode.io.images import Image
 from fmridecode.io.meshes import with_meshes
@@ -20,7 +19,7 @@ from fmridecode.workflows.inventory import Inventory, describe
 from fmridecode.workflows.opening import check_options_apply, selection_of
 from fmridecode.workflows.outputs import full_path
 from fmridecode.workflows.raw_scans import RawScans
-from fmridecode.workflows.reading import check_map_rows
+from fmridecode.workflows.reading import check_map_rows, decodable_trials, high_pass_cutoff
 from fmridecode.workflows.roster import Roster, check_conditions, decoded_rows, plan_group
 from fmridecode.workflows.settings import CheckSettings, WithinSettings, resolve
 
@@ -45,7 +44,7 @@ def check(input: str | Path, **options: Any) -> Inventory:
     grids = Grids()
     samples = {}
     for subject, found in surveys.items():
-        samples[subject] = _samples(found, settings.window)
+        samples[subject] = _samples(found, settings)
         _check_images(found, [] if raw else found.images, settings, grids)
     obstacles = {"preprocess": _preprocess_obstacles(path, selection, surveys)} if raw else {}
     problems = {subject: found.problems for subject, found in surveys.items()}
@@ -106,15 +105,20 @@ def _preprocess_obstacles(
     return obstacles
 
 
-def _samples(found: Survey, window: int) -> pd.DataFrame:
+def _samples(found: Survey, settings: WithinSettings) -> pd.DataFrame:
     """The run and condition of each sample that `within` would decode."""
     if found.rows is not None:
-        return found.rows[found.rows["condition"] != ""]
-    if not any(design.events["decoded"].any() for design in found.designs):
-        return pd.DataFrame({"run": [], "condition": []}, dtype=str)
-    trials, notes = find_trials([d for d in found.designs if not d.resting], window)
-    found.notes += notes
-    return trials[trials["usable"]]
+        rows = found.rows[found.rows["condition"] != ""]
+        with collecting(found.problems):
+            return rows[decodable(rows, found.notes)]
+        return rows
+    if designs := [design for design in found.designs if design.events["decoded"].any()]:
+        with collecting(found.problems):
+            high_pass_cutoff(settings, designs, [])
+        with collecting(found.problems):
+            trials = decodable_trials(designs, settings, found.notes)
+            return trials[trials["usable"]]
+    return pd.DataFrame({"run": [], "condition": []}, dtype=str)
 
 
 def _within_obstacles(found: Survey, samples: pd.DataFrame) -> list[str]:

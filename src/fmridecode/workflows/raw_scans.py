@@ -10,7 +10,6 @@ import pandas as pd
 from fmridecode.data.run import Design
 from fmridecode.errors import InputError
 from fmridecode.features.cleaning import DEFAULT_CUTOFF, design_cutoff
-from fmridecode.features.trials import find_trials
 from fmridecode.io.bids import BidsStudy
 from fmridecode.io.bids_layout import RunFiles
 from fmridecode.io.images import open_image
@@ -75,7 +74,7 @@ class RawScans(BidsStudy):
         if not any(run.events for run in self._runs(subject)):
             return DEFAULT_CUTOFF
         try:
-            return design_cutoff(find_trials(self.designs(subject, []), window=1)[0])
+            return design_cutoff(self.designs(subject, []))
         except InputError as error:
             notes.append(
                 "The runs are left for decoding to filter, since the cut-off follows the events "

@@ -6,14 +6,14 @@ import numpy as np
 import pandas as pd
 
 from fmridecode.data.atlas import Atlas, cut_space
-from fmridecode.data.copies import refuse_copied_maps, refuse_copied_runs
-from fmridecode.data.run import Design
+from fmridecode.data.copies import refuse_copied_maps
+from fmridecode.data.run import Design, Recording
 from fmridecode.data.samples import Samples
 from fmridecode.data.space import Space
 from fmridecode.decode.inputs import check_sample_count
 from fmridecode.errors import InputError
-from fmridecode.evaluate.folds import outer_folds
-from fmridecode.features.cleaning import DEFAULT_CUTOFF, design_cutoff
+from fmridecode.evaluate.folds import decodable, outer_folds
+from fmridecode.features.cleaning import check_freedom, design_cutoff
 from fmridecode.features.maps import MapFeatures
 from fmridecode.features.trials import find_trials
 from fmridecode.features.windows import WindowFeatures
@@ -30,10 +30,12 @@ N_REGIONS = 200  # between the 96 and the 965 of the paper, which does better wi
 def check_subject(study: Study, subject: str, settings: SampleSettings, notes: list[str]) -> None:
     """Refuse what tables and headers can, before any voxel is read."""
     if isinstance(study, BidsStudy):
-        trials, _ = find_trials(study.designs(subject, notes), settings.window)
+        designs = study.designs(subject, notes)
+        trials = decodable_trials(designs, settings, [])
         usable = trials[trials["usable"]]
         check_sample_count(len(usable))
         outer_folds(usable["run"].to_numpy(str), usable["condition"].to_numpy(str))
+        high_pass_cutoff(settings, designs, [])
     else:
         check_sample_count(int((study.rows(subject)["condition"] != "").sum()))
     if settings.mask is not None:
@@ -50,25 +52,51 @@ def subject_features(
     n_regions: int = N_REGIONS,
 ) -> MapFeatures:
     check_subject(study, subject, settings, notes)
-    if not isinstance(study, BidsStudy):
-        samples = study.load(subject, study.space([subject], notes), notes)
-        return _map_features(samples, settings, notes)
-    recording = study.load(subject, study.space([subject], notes), notes)
-    refuse_copied_runs(recording.runs)
-    # Reading may censor more volumes than the tables did.
-    trials, found = find_trials([run.design for run in recording.runs], settings.window)
+    space = study.space([subject], notes)
+    if settings.atlas is not None:
+        space = space.subset(load_atlas(settings.atlas, space, notes).labels != 0)
+    if isinstance(study, BidsStudy):
+        features: MapFeatures = _trial_features(
+            study.load(subject, space, notes), settings, n_regions, notes
+        )
+    else:
+        features = _map_features(study.load(subject, space, notes), settings, notes)
+    features.may_centre = settings.centre_runs
+    return features
+
+
+def decodable_trials(
+    designs: list[Design], settings: SampleSettings, notes: list[str]
+) -> pd.DataFrame:
+    trials, found = find_trials(designs, settings.window, settings.samples)
     notes += found
-    atlas = regions(settings, recording.space, n_regions, notes)
-    high_pass = high_pass_cutoff(settings, [run.design for run in recording.runs], trials, notes)
-    return WindowFeatures(recording, trials, atlas, settings.window, high_pass, settings.samples)
+    trials.loc[trials["usable"], "usable"] = decodable(trials[trials["usable"]], notes)
+    return trials
 
 
-def high_pass_cutoff(
-    settings: ReadingSettings, designs: list[Design], trials: pd.DataFrame | None, notes: list[str]
-) -> float:
-    """The cut-off for the runs whose files have none of their own. Rest has no `trials`."""
-    usual = DEFAULT_CUTOFF if trials is None else design_cutoff(trials)
-    high_pass = usual if settings.high_pass is None else settings.high_pass
+def _trial_features(
+    recording: Recording, settings: SampleSettings, n_regions: int, notes: list[str]
+) -> WindowFeatures:
+    # Reading may censor more volumes than the tables did.
+    designs = [run.design for run in recording.runs]
+    trials = decodable_trials(designs, settings, notes)
+    atlas = regions(settings, recording.space, n_regions, [] if settings.atlas else notes)
+    high_pass = high_pass_cutoff(settings, designs, notes)
+    features = WindowFeatures(
+        recording, trials, atlas, settings.window, high_pass, settings.samples
+    )
+    if features.lag:
+        when = f"{abs(features.lag):g} s {'later' if features.lag > 0 else 'earlier'}"
+        sentence = f"The response came {when} than the events predict, and was modelled so."
+        notes.append(Note(sentence, lag=features.lag))
+    return features
+
+
+def high_pass_cutoff(settings: ReadingSettings, designs: list[Design], notes: list[str]) -> float:
+    """The cut-off for the runs whose files have none of their own."""
+    high_pass = design_cutoff(designs) if settings.high_pass is None else settings.high_pass
+    for design in designs:
+        check_freedom(design, high_pass)
     fresh = [design.name for design in designs if not design.high_pass]
     which = f" (only run {', '.join(fresh)})" if len(fresh) < len(designs) else ""
     filtered = f", high-pass filtered at {high_pass:g} s{which}" if high_pass and fresh else ""
@@ -114,9 +142,7 @@ def _map_features(samples: Samples, settings: SampleSettings, notes: list[str]) 
         samples = samples.take(np.flatnonzero(labelled))
     check_map_rows(samples.rows)
     refuse_copied_maps(samples)
-    values, space = samples.values, samples.space
-    if settings.atlas is None:
-        return MapFeatures(samples.rows, values, space)
-    atlas = load_atlas(settings.atlas, space, notes)
-    inside = atlas.labels != 0
-    return MapFeatures(samples.rows, values[:, inside], space.subset(inside), atlas.subset(inside))
+    if not (kept := decodable(samples.rows, notes)).all():
+        samples = samples.take(np.flatnonzero(kept))
+    atlas = None if settings.atlas is None else load_atlas(settings.atlas, samples.space, [])
+    return MapFeatures(samples.rows, samples.values, samples.space, atlas)

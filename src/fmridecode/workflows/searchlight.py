@@ -10,8 +10,8 @@ from fmridecode.errors import InputError
 from fmridecode.evaluate.familywise import group_evaluation
 from fmridecode.evaluate.result import BrainMap, Evaluation
 from fmridecode.evaluate.searchlight import evaluate_searchlight
+from fmridecode.features.centring import centring_note
 from fmridecode.features.maps import MapFeatures
-from fmridecode.features.windows import WindowFeatures
 from fmridecode.io.common import Coverage, check_grid, check_space_name, common_space, usual_space
 from fmridecode.io.study import Study
 from fmridecode.parallel import workers
@@ -54,10 +54,10 @@ def _decode(
     study: Study, settings: SearchlightSettings, in_group: bool, subject: str, notes: list[str]
 ) -> Evaluation:
     features = subject_features(study, subject, settings, notes, n_regions=0)
-    if isinstance(features, WindowFeatures):  # the time series can go
-        inside = features.regions >= 0
-        patterns = features.patterns.compress(inside, axis=1)
-        features = MapFeatures(features.rows, patterns, features.space.subset(inside))
+    patterns = features.for_fold(np.arange(len(features.labels)))
+    if patterns.centred:
+        notes.append(centring_note(1, 1))
+    features = MapFeatures(features.rows, patterns.patterns, features.space)  # the series can go
     pooled = in_group and study.space_name(subject) != "native"
     tests = settings.permutations, settings.seed, pooled
     return evaluate_searchlight(subject, features, settings.radius, *tests)
@@ -66,10 +66,12 @@ def _decode(
 def _group(study: Study, found: Evaluation, pools: dict[str, BrainMap], seed: int) -> Evaluation:
     """The mean map, on the voxels that all subjects have."""
     if len(pools) < 2:
-        raise InputError("It needs two decoded subjects in a standard space, such as MNI.")
+        raise InputError("It needs two testable subjects in a standard space, such as MNI.")
     rows = found.tables["searchlight"].set_index("subject")
     notes = [
-        f"The group map leaves out {s}, in native space." for s in rows.index if s not in pools
+        f"The group map leaves out {s}, in native space or with a fixed order."
+        for s in rows.index
+        if s not in pools
     ]
     covered = {s: Coverage(study.first_image(s), pool.space, True) for s, pool in pools.items()}
     usual = usual_space(list(covered.values()))

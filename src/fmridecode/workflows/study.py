@@ -85,8 +85,9 @@ def _compare_atlases(
     data: Study, settings: StudySettings, atlases: dict[str, str], subject: str, notes: list[str]
 ) -> Evaluation:
     """Table 5: a single SVM on the first atlas, and an ensemble on each. Scans are read once."""
-    chosen, count = _choosing(next(iter(atlases.values())), settings)
-    features, budget = subject_features(data, subject, chosen, notes, count), budget_of(settings)
+    # No atlas limits the voxels here, since each must find its own among them.
+    features = subject_features(data, subject, replace(settings, atlas=None), notes, n_regions=0)
+    budget = budget_of(settings)
     assert isinstance(features, WindowFeatures)
     on_atlas = {}
     for method, source in atlases.items():  # all are read first, so that a bad one wastes no search
@@ -96,7 +97,9 @@ def _compare_atlases(
             f"{method} has {len(atlas.regions()):,} regions of {chosen.atlas or 'the mask'}."
         )
         on_atlas[method] = features.with_atlas(atlas)
-    evaluation = evaluate_variants(subject, features, {"svm": Variant(method="svm")}, budget)
+    evaluation = evaluate_variants(
+        subject, next(iter(on_atlas.values())), {"svm": Variant(method="svm")}, budget
+    )
     for method, own in on_atlas.items():
         evaluation.extend(evaluate_variants(subject, own, {method: Variant()}, budget))
     return evaluation

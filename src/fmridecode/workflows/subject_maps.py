@@ -13,7 +13,6 @@ from fmridecode.errors import InputError
 from fmridecode.features.cleaning import clean, nuisance_regressors
 from fmridecode.features.condition_maps import condition_maps, condition_rows
 from fmridecode.features.connectivity import check_length
-from fmridecode.features.trials import find_trials
 from fmridecode.io.study import BidsStudy, Study
 from fmridecode.log import Note
 from fmridecode.workflows.pairing import first_run, with_uses
@@ -92,9 +91,7 @@ def _from_runs(
 ) -> Samples:
     """The clean volumes of the runs named in `series`, then the other runs' maps."""
     designs = [run.design for run in recording.runs]
-    tasks = [design for design in designs if not design.resting]
-    trials = find_trials(tasks, window=1)[0] if tasks else None
-    high_pass = high_pass_cutoff(settings, designs, trials, notes)
+    high_pass = high_pass_cutoff(settings, designs, notes)
     refuse_copied_runs(recording.runs)
     parts = []
     for run in (run for run in recording.runs if run.design.name in series):
