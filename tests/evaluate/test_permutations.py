@@ -37,9 +37,8 @@ def test_two_runs_in_a_regular_order_still_allow_a_small_p_value(order):
 
 
 def test_what_a_design_cannot_show_is_told():
-    few, fixed = design_notes(*design([0, 1], 3), timed=True)
+    (few,) = design_notes(*design([0, 1], 3), timed=True)
     assert "few relabellings" in few
-    assert "same order" in fixed
     assert not design_notes(*design([0, 1, 2, 3], 6), timed=False)
 
 

@@ -25,7 +25,7 @@ def test_the_page_holds_the_results(make_evaluation, single_slice):
     assert "Held-out run C n_facets 1 12.75 18 2 12.75 18" in text
     assert f"face peak z {evaluation.maps[1].values.max():.1f}" in text
     assert "2 were dropped. Methods" in text
-    assert "seed 7 samples windows" in text
+    assert "seed 7 samples auto" in text
     assert re.search("Not given .*task, space", text)
     assert not re.search("[Ss]imulated(?! annealing)", text)
     assert "inflated" not in text

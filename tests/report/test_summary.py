@@ -55,7 +55,7 @@ def test_a_group_gives_its_own_test_or_counts_its_subjects(make_evaluation):
     evaluation.scores["balanced_accuracy"] = [0.6, 0.7, 0.8]
     evaluation.scores["p_value"] = [0.2, 0.04, 0.01]
     add_group_tests(evaluation, {})
-    assert "70.0% in 3 subjects (95% CI 45.2% to 94.8%; p < 0.05 in 2 of 3)" in summary(evaluation)
+    assert "70.0% in 3 subjects (95% CI 45.2% to 94.8%; p ≤ 0.05 in 2 of 3)" in summary(evaluation)
     add_group_tests(evaluation, {"ensemble": full_null(0.7, np.full(99, 0.5))})
     assert "(95% CI 45.2% to 94.8%; p = 0.010)" in summary(evaluation)
 

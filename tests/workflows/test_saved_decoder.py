@@ -131,7 +131,9 @@ def test_apply_builds_the_samples_of_training(trained, tmp_path, options, monkey
         finals, "decoder_of", lambda *a: fitted.append(a[2].columns.values) or decoder_of(*a)
     )
     predict = Decoder.predict_proba
-    monkeypatch.setattr(Decoder, "predict_proba", lambda s, X: given.append(X) or predict(s, X))
+    monkeypatch.setattr(
+        Decoder, "predict_proba", lambda s, X, runs: given.append(X) or predict(s, X, runs)
+    )
     model = train(trained[0], tmp_path, **options)
     assert fmridecode.apply(model, trained[0]).predictions["trained_on"].all()
     np.testing.assert_allclose(given[0], fitted[0], atol=1e-3)
@@ -164,7 +166,7 @@ def test_a_few_lost_voxels_are_counted_and_many_refused(model, new):
         fmridecode.apply(model, new)
 
 
-def test_data_that_do_not_fit_are_refused(model, new, cohort):
+def test_data_that_do_not_fit_are_refused(model, trained, new, cohort, tmp_path):
     with pytest.raises(InputError, match="trained on runs"):
         fmridecode.apply(model, cohort.write())
     with pytest.raises(InputError, match="Leave --high-pass out"):
@@ -175,7 +177,7 @@ def test_data_that_do_not_fit_are_refused(model, new, cohort):
     for path in new.rglob("*bold.json"):
         path.write_text(json.dumps(json.loads(path.read_text()) | {"RepetitionTime": 2.5}))
     with pytest.raises(InputError, match=r"repetition time of 2\.5 s.*trained at 2 s"):
-        fmridecode.apply(model, new)
+        fmridecode.apply(train(trained[0], tmp_path / "windows", decoder="svm"), new)
 
 
 def test_a_decoder_of_one_subject_keeps_to_them(model, tmp_path):
@@ -192,7 +194,14 @@ def test_maps_are_predicted_one_at_a_time_or_together(cohort, decoder, rng):
     rows = cohort.rows.query("subject == 's0'").drop(columns="use")
     rows = rows.assign(condition=np.array(["NA", "1", "=x"])[labels], run=np.arange(24) // 6)
     table = cohort.write(rows[:18], code="mni")
-    fmridecode.within(table, cohort.folder / "out", decoder=decoder, **QUICK)
+    fmridecode.within(table, cohort.folder / "centred", decoder=decoder, **QUICK)
+    fmridecode.within(table, cohort.folder / "out", decoder=decoder, centre_runs=False, **QUICK)
+    centring = cohort.folder / "centred/sub-s0/decoder.npz"
+    all_runs = fmridecode.apply(centring, cohort.write(rows)).predictions
+    one_run = fmridecode.apply(centring, cohort.write(rows[18:])).predictions
+    np.testing.assert_allclose(probabilities(one_run), probabilities(all_runs)[18:], atol=1e-6)
+    with pytest.raises(InputError, match=r"whole runs of about 6.*--no-centre-runs"):
+        fmridecode.apply(centring, cohort.write(rows[20:21]))
     model = cohort.folder / "out/sub-s0/decoder.npz"
     together = fmridecode.apply(model, cohort.write(rows)).predictions
     assert together["trained_on"].tolist() == [True] * 18 + [False] * 6

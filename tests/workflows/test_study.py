@@ -117,10 +117,10 @@ def test_the_command_writes_a_table_a_figure_and_a_page(signal, tmp_path, capsys
 def test_a_maps_table_serves_all_but_the_atlases(cohort):
     rows = cohort.rows.query("use == 'decode' and subject == 's0'").drop(columns="use")
     table = cohort.write(rows.assign(run=rows["volume"] % 2))
-    assert run("fusion", table).scores["method"].tolist() == METHODS["fusion"]
-    assert run("optimisers", table).scores["accuracy"].min() > 0.5
+    assert run("fusion", table, window=9).scores["method"].tolist() == METHODS["fusion"]
+    assert run("optimisers", table, window=9).scores["accuracy"].min() > 0.5
     with pytest.raises(InputError, match="Give a BIDS folder"):
-        run("atlases", table)
+        run("atlases", table, window=9)
 
 
 def test_bad_names_are_refused(signal):

@@ -83,6 +83,7 @@ def _fold(
     features: MapFeatures, variants: Sequence[Variant], budget: Budget, numbered: tuple[int, Fold]
 ) -> list[Outcome]:
     number, (train, test) = numbered
+    features = features.for_fold(train)
     labels, values = features.labels, features.paper_columns(train).values
     folds = inner_folds(features, train, budget.inner_folds)
     splits = [split_of(features.paper_columns(fold[0]), labels, fold) for fold in folds]

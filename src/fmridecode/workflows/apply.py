@@ -12,8 +12,8 @@ from fmridecode.parallel import workers
 from fmridecode.workflows.apply_decoder import apply_decoder
 from fmridecode.workflows.apply_template import apply_template
 from fmridecode.workflows.models import load
-from fmridecode.workflows.opening import open_input
-from fmridecode.workflows.outputs import open_outputs
+from fmridecode.workflows.opening import check_options_apply, open_input
+from fmridecode.workflows.outputs import full_path, open_outputs
 from fmridecode.workflows.result import Result, finish
 from fmridecode.workflows.settings import ApplySettings, resolve
 
@@ -37,6 +37,7 @@ def apply(
         )
     if settings.align_task is not None and getattr(loaded, "targets_", None) is None:
         raise InputError(f"{model} was not built on connectivity. Leave --align-task out.")
+    check_options_apply(full_path(input, "input"), settings)
     settings = _as_trained(settings, loaded)
     with open_outputs(out, input, "apply", settings, model) as outputs, workers(settings.jobs):
         if isinstance(loaded, Decoder):
