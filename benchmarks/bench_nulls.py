@@ -2,14 +2,15 @@
 
 import os
 import tempfile
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
 import fmridecode
 from benchmarks import designs
+from benchmarks.measure import real_data
 
+HEADER = "| Design | Decoder | Above chance (standard error) | Significant |"
 N_SUBJECTS = int(os.environ.get("N_SUBJECTS", 200))
 # A folder of real events, their TR, and what is decoded (None: all).
 REAL = {
@@ -34,10 +35,9 @@ def measure(name, runs, evoked, n_subjects, conditions, t_r=2.0):
         scores = fmridecode.within(folder, conditions=conditions or (), decoder=decoders).scores
     for method, own in scores.groupby("method", sort=False):
         excess = own["balanced_accuracy"] - own["chance"]
-        print(
+        yield (
             f"| {name} | {method} | {excess.mean():+.3f} ({excess.sem():.3f}) | "
-            f"{(own['p_value'] <= 0.05).sum()} of {own['p_value'].count()} |",
-            flush=True,
+            f"{(own['p_value'] <= 0.05).sum()} of {own['p_value'].count()} |"
         )
 
 
@@ -47,7 +47,7 @@ def simulated():
         ("Unequal durations", designs.unequal_durations, "AB", 5, True),
         ("Noise, unequal durations and counts", designs.unequal_counts, "AB", 0, True),
     ]:
-        measure(
+        yield from measure(
             name,
             lambda rng, design=design: [design(rng) for _ in range(4)],
             lambda rng, given=(names, size, common): designs.patterns(rng, *given),
@@ -58,12 +58,12 @@ def simulated():
 
 def real_events():
     for name, (folder, glob, t_r, conditions) in REAL.items():
-        root = Path(os.environ["FMRIDECODE_TEST_DATA"], "events", folder)
+        root = real_data() / "events" / folder
         runs = [pd.read_csv(f, sep="\t") for f in sorted(root.rglob(f"{glob}_events.tsv"))]
         names = sorted(set(pd.concat(runs)["trial_type"].dropna()))
         names = [n for n in names if "response" not in n]  # a press is a part of its trial
         for kind, common, count in [("one response", True, N_SUBJECTS), ("patterns", False, 10)]:
-            measure(
+            yield from measure(
                 f"{name}, {kind}",
                 lambda rng, runs=runs: runs,
                 lambda rng, given=(names, 8, common): designs.patterns(rng, *given),
@@ -73,4 +73,4 @@ def real_events():
             )
 
 
-CASES = {"simulated": simulated, "real-events": real_events}
+CASES = [simulated, real_events]

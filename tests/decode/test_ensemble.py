@@ -103,7 +103,7 @@ def test_bad_settings_and_sizes_are_refused(rng):
 
 def test_dual_ridge_is_ridge_with_the_best_held_out_penalty(rng):
     X, y, runs = planted(rng, n=48, strength=0.4)
-    targets = (y[:, None] == np.arange(4)) / 12 - 1 / 48
+    targets = ((y[:, None] == np.arange(4)) - 1 / 4) / np.sqrt(3 / 16)
     alphas = PENALTIES * ((X - X.mean(axis=0)) ** 2).sum() / 48
 
     def held_out_error(alpha):

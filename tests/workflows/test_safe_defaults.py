@@ -113,6 +113,7 @@ def test_linear_does_not_favour_a_rare_class(rng, signal):
     assert 0.08 < np.mean(shares) < 0.24
 
 
+@pytest.mark.filterwarnings("ignore:The number of unique classes")
 def test_one_map_per_class_is_decoded_as_by_a_plain_ridge(real_data, tmp_path):
     table = pd.read_csv(real_data / "mdtb/same-tasks.tsv", sep="\t").drop(columns="use")
     table["path"] = [real_data / "mdtb" / name for name in table["path"]]
@@ -122,8 +123,7 @@ def test_one_map_per_class_is_decoded_as_by_a_plain_ridge(real_data, tmp_path):
         X = nib.load(own["path"].iloc[0]).get_fdata()[nib.load(mask).get_fdata() > 0].T
         X, y, first = np.nan_to_num(X[own["volume"]]), own["condition"], own["run"] == 1
         for train in (first, ~first):
-            with pytest.warns(UserWarning, match="unique classes"):
-                plain.append(RidgeClassifier().fit(X[train], y[train]).score(X[~train], y[~train]))
+            plain.append(RidgeClassifier().fit(X[train], y[train]).score(X[~train], y[~train]))
     ours = within(tmp_path / "maps.tsv", mask=mask, decoder="linear", permutations=0).scores
     assert ours["balanced_accuracy"].mean() > np.mean(plain) - 0.03
 
