@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Literal, get_args, get_origin
 
 import fmridecode
+from fmridecode.workflows.options import typed_kind
 from fmridecode.workflows.settings import COMMANDS
 
 INTRODUCTION = """# Reference
@@ -28,7 +29,7 @@ def _choices(kind):
 
 def _meaning(field):
     text, default = field.metadata["option"].help, field.default
-    if choices := _choices(field.type):
+    if choices := _choices(typed_kind(field)):
         text += f" Choices: {', '.join(f'`{choice}`' for choice in choices)}."
     if default not in (None, ()) and field.type is not bool:
         text += f" Default: `{' '.join(default) if isinstance(default, tuple) else default}`."

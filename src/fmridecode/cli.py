@@ -14,7 +14,7 @@ from cyclopts import App, Parameter
 import fmridecode
 from fmridecode.errors import InputError
 from fmridecode.workflows.failures import OUT_OF_MEMORY
-from fmridecode.workflows.options import without_none
+from fmridecode.workflows.options import typed_kind, without_none
 from fmridecode.workflows.settings import COMMANDS
 
 INPUT = "A BIDS folder, raw or preprocessed, or a table of maps."
@@ -46,7 +46,8 @@ def _add_command(name: str, summary: str, /, **paths: str) -> None:
         annotation = Annotated[kind, Parameter(help=text)]
         slots.append(Slot(path, Slot.POSITIONAL_ONLY, annotation=annotation))
     for field in fields(COMMANDS[name]):
-        slots.append(_flag(field.name, field.type, field.default, field.metadata["option"].help))
+        text = field.metadata["option"].help
+        slots.append(_flag(field.name, typed_kind(field), field.default, text))
     slots.append(_flag("config", Path | None, None, CONFIG))
     command.__signature__ = Signature(slots)  # type: ignore[attr-defined]
     command.__annotations__ = {slot.name: slot.annotation for slot in slots}

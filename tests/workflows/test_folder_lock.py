@@ -59,7 +59,7 @@ def test_bad_input_frees_the_folder_and_leaves_nothing(tmp_path, command):
 
 @pytest.mark.parametrize("out", [None, "out"])
 def test_an_array_is_no_input(tmp_path, out):
-    with pytest.raises(InputError, match="must be a path, not ndarray"):
+    with pytest.raises(InputError, match=r"not ndarray.*from_arrays"):
         fmridecode.within(np.zeros((4, 3)), out and tmp_path / out)
 
 

@@ -3,20 +3,23 @@
 from pathlib import Path
 
 from nibabel import Cifti2Image
+from nibabel.filebasedimages import FileBasedImage
 
 from fmridecode.io.cifti import cifti_image
 from fmridecode.io.gifti import GIFTI_EXTENSIONS, open_gifti
 from fmridecode.io.hemispheres import hemisphere_files
 from fmridecode.io.image import Image
-from fmridecode.io.nifti import EXTENSIONS, load_header, volume_image
+from fmridecode.io.nifti import EXTENSIONS, load_header, memory_image, volume_image
 
 __all__ = ["EXTENSIONS", "Image", "image_files", "main_file", "on_surface", "open_image"]
 
 _CIFTI_EXTENSIONS = (".dtseries.nii", ".dscalar.nii", ".dlabel.nii")
 
 
-def open_image(path: Path) -> Image:
+def open_image(path: Path | FileBasedImage) -> Image:
     """Read and check a header, and nothing of the values."""
+    if isinstance(path, FileBasedImage):
+        return memory_image(path)
     if path.name.endswith(GIFTI_EXTENSIONS):
         return open_gifti(path)
     loaded = load_header(path)
@@ -29,8 +32,10 @@ def on_surface(path: Path) -> bool:
     return path.name.endswith(GIFTI_EXTENSIONS + _CIFTI_EXTENSIONS)
 
 
-def image_files(path: Path) -> list[Path]:
+def image_files(path: Path | FileBasedImage) -> list[Path]:
     """The file, and the header or the other hemisphere that is read with it."""
+    if isinstance(path, FileBasedImage):
+        return []
     if path.name.endswith((*GIFTI_EXTENSIONS, ".annot")):
         return list(hemisphere_files(path).values())
     if path.suffix in (".hdr", ".img"):

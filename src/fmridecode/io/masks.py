@@ -58,7 +58,7 @@ def within_masks(
     """A `chosen` file must prove to be a mask; a derivative's own is one by its name."""
     for path in masks:
         image = open_image(path)
-        volume = _binary(image.volume(), path) if chosen else image.volume()
+        volume = _binary(image.volume(), image.path) if chosen else image.volume()
         space = space.subset(overlay(image, volume, space, notes) != 0)
     return space
 

@@ -125,6 +125,19 @@ class VolumeImage(Image):
                 raise damaged(self.path, error) from error
 
 
+@dataclass(frozen=True, eq=False)
+class MemoryImage(VolumeImage):
+    """A volume that a caller holds. Its `path` only names it in messages."""
+
+    values: Any
+
+    def _stored_chunks(self) -> Iterator[np.ndarray]:
+        volumes = np.asarray(self.values).reshape((*self.shape, -1), order="F")
+        step = max(1, _CHUNK_BYTES // (self.size * volumes.itemsize))
+        for first in range(0, self.n_volumes, step):
+            yield volumes[..., first : first + step].T.reshape(-1, self.size).copy()
+
+
 def voxel_indices(
     shape: tuple[int, int, int], affine: np.ndarray, space: VolumeSpace
 ) -> np.ndarray | None:
@@ -165,26 +178,11 @@ def load_header(path: Path) -> Any:
 def volume_image(path: Path, image: Any) -> VolumeImage:
     if not isinstance(image, nib.AnalyzeImage) or path.suffix in (".bz2", ".zst"):
         raise InputError(f"{path} is not a NIfTI volume. Convert it to .nii or .nii.gz.")
-    header: Any = image.header
     proxy: Any = image.dataobj
     path = Path(proxy.file_like)
     check_size(path, [int(n) for n in proxy.shape], proxy.dtype, proxy.offset)
-    x, y, z, *later = (int(n) for n in (*proxy.shape, 1, 1))
-    affine = np.asarray(image.affine, float)
-    if not np.isfinite(affine).all() or abs(np.linalg.det(affine)) < 1e-12:
-        raise InputError(f"{path} has no usable affine. Set the sform in its header.")
-    unit = _SECONDS.get(int(header.get("xyzt_units", 0)) & 56)
-    step = float(f"{header['pixdim'][4]:.7g}")
-    code = int(header.get("sform_code", 0)) or int(header.get("qform_code", 0))
     return VolumeImage(
-        path=path,
-        shape=(x, y, z),
-        n_volumes=math.prod(later),
-        affine=affine,
-        # Without a unit, 1 is what writers leave in the field when they do not know.
-        t_r=step * unit if unit else None if step == 1 else step,
-        # A template's field of view counts for more than the code, which many tools overwrite.
-        space_name=space_of_grid((x, y, z), affine) or _SPACE_CODES.get(code),
+        **_geometry(path, image),
         dtype=proxy.dtype,
         offset=int(proxy.offset),
         slope=float(proxy.slope),
@@ -192,7 +190,52 @@ def volume_image(path: Path, image: Any) -> VolumeImage:
     )
 
 
+def memory_image(image: Any, name: str = "an image in memory") -> MemoryImage:
+    """A nibabel image, checked and read as its file would be."""
+    path = Path(image.get_filename() or name) if len(image.file_map) == 1 else Path(name)
+    if not isinstance(image, nib.AnalyzeImage):
+        raise InputError(
+            f"Only NIfTI volumes are read from memory, not a {type(image).__name__}. "
+            "Save it as NIfTI, GIFTI or CIFTI, and give the file."
+        )
+    values: Any = image.dataobj
+    dtype = np.dtype(np.uint8 if values.dtype == bool else values.dtype)
+    _check_shape(path, [int(n) for n in values.shape], dtype, 0)
+    return MemoryImage(
+        **_geometry(path, image), dtype=dtype, offset=0, slope=1, intercept=0, values=values
+    )
+
+
+def _geometry(path: Path, image: Any) -> dict[str, Any]:
+    header: Any = image.header
+    x, y, z, *later = (int(n) for n in (*image.shape, 1, 1))
+    affine = np.asarray(image.affine, float)  # NaN where an image in memory has none
+    if not np.isfinite(affine).all() or abs(np.linalg.det(affine)) < 1e-12:
+        raise InputError(f"{path} has no usable affine. Set the sform in its header.")
+    unit = _SECONDS.get(int(header.get("xyzt_units", 0)) & 56)
+    step = float(f"{header['pixdim'][4]:.7g}")
+    code = int(header.get("sform_code", 0)) or int(header.get("qform_code", 0))
+    return {
+        "path": path,
+        "shape": (x, y, z),
+        "n_volumes": math.prod(later),
+        "affine": affine,
+        # Without a unit, 1 is what writers leave in the field when they do not know.
+        "t_r": step * unit if unit else None if step == 1 else step,
+        # A template's field of view counts for more than the code, which many tools overwrite.
+        "space_name": space_of_grid((x, y, z), affine) or _SPACE_CODES.get(code),
+    }
+
+
 def check_size(path: Path, shape: list[int], dtype: np.dtype, offset: int) -> None:
+    _check_shape(path, shape, dtype, offset)
+    with reading(path):
+        room = path.stat().st_size * (limits.MAX_GZIP_RATIO if _compressed(path) else 1)
+    if offset + math.prod(shape) * dtype.itemsize > room:
+        raise damaged(path, f"it is too small for the shape {tuple(shape)} in its header")
+
+
+def _check_shape(path: Path, shape: list[int], dtype: np.dtype, offset: int) -> None:
     if dtype.kind not in "iuf":
         raise InputError(f"{path} holds {dtype} values. Save it with real numbers.")
     if min(shape, default=0) < 1 or offset < 0:
@@ -209,10 +252,6 @@ def check_size(path: Path, shape: list[int], dtype: np.dtype, offset: int) -> No
         )
     if sum(n > 1 for n in shape[3:]) > 1:
         raise InputError(f"{path} has the shape {tuple(shape)}. Save it as a 3D or 4D image.")
-    with reading(path):
-        room = path.stat().st_size * (limits.MAX_GZIP_RATIO if _compressed(path) else 1)
-    if offset + size > room:
-        raise damaged(path, f"it is too small for the shape {tuple(shape)} in its header")
 
 
 def space_of_grid(shape: Sequence[int], affine: np.ndarray) -> str | None:

@@ -8,7 +8,7 @@ from typing import Any, TypeVar
 from fmridecode.data.archive import read_archive
 from fmridecode.errors import InputError
 from fmridecode.parallel import console
-from fmridecode.workflows.outputs import Outputs, check_place
+from fmridecode.workflows.outputs import Outputs, check_place, input_path
 from fmridecode.workflows.packing import pack, unpack
 from fmridecode.workflows.settings import ReadingSettings
 
@@ -51,9 +51,7 @@ class Cache:
         return path
 
 
-def open_cache(
-    input: str | Path, settings: ReadingSettings, outputs: Outputs | None
-) -> Cache | None:
+def open_cache(input: Any, settings: ReadingSettings, outputs: Outputs | None) -> Cache | None:
     """None for a library call that names no folder, since that must write nothing."""
     if settings.cache is not None:
         folder = settings.cache / "results"
@@ -61,5 +59,5 @@ def open_cache(
         folder = outputs.folder / "cache"
     else:
         return None
-    check_place(folder.resolve(), Path(input).expanduser().resolve())
+    check_place(folder.resolve(), input_path(input))
     return Cache(folder, shared=settings.cache is not None)

@@ -54,10 +54,10 @@ def expected_cost(
         seconds["preprocessing"] = _PER_VOLUME_PREPROCESSED * sum(volumes.values())
     if samples:
         chain = _PAPER_EVALUATIONS if settings.schedule == "paper" else settings.evaluations
-        searches = max(sum(name.startswith("ensemble") for name in settings.decoder), 0.1)
+        searches = max(sum(name.startswith("ensemble") for name in settings.decoders), 0.1)
         work = sum(len(rows) * rows["run"].nunique() for rows in samples.values())
         seconds["within"] = _PER_EVALUATION_AND_SAMPLE * work * chain * settings.restarts * searches
-        if "ensemble" in settings.decoder:  # each fold weighs every column
+        if "ensemble" in settings.decoders:  # each fold weighs every column
             sizes = (len(r) * r["run"].nunique() * columns[name] for name, r in samples.items())
             seconds["within"] += _PER_SAMPLE_AND_COLUMN * sum(sizes)
         seconds["within"] += _PER_VALUE_READ * sum(values[subject] for subject in samples)

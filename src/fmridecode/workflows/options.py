@@ -3,8 +3,8 @@
 import math
 import os
 import tomllib
-from collections.abc import Collection, Iterable, Mapping
-from dataclasses import dataclass, field, fields
+from collections.abc import Callable, Collection, Iterable, Mapping
+from dataclasses import Field, dataclass, field, fields
 from difflib import get_close_matches
 from numbers import Integral, Real
 from pathlib import Path
@@ -16,19 +16,29 @@ from fmridecode.errors import InputError
 
 @dataclass(frozen=True)
 class Option:
-    """What an option's type does not say. `also` is one number allowed outside the range."""
+    """What an option's type does not say. `also` is one number allowed outside the range.
+
+    An option with a `read` function checks its own value, and is `typed` so on the command line.
+    """
 
     help: str
     least: float = -math.inf
     most: float = math.inf
     also: float | None = None
     may_be_file: bool = False
+    read: Callable[[Any, Path], Any] | None = None
+    typed: Any = None
     affects_result: bool = True
 
 
 def option(default: Any, help: str, **rules: Any) -> Any:
     """A field of a settings class; `rules` are those of `Option`."""
     return field(default=default, metadata={"option": Option(help, **rules)})
+
+
+def typed_kind(declared: Field[Any]) -> Any:
+    """An option's type on the command line."""
+    return declared.metadata["option"].typed or declared.type
 
 
 def without_none(kind: Any) -> Any:
@@ -58,7 +68,7 @@ def check_options(cls: type, options: Mapping[str, Any], base: Path) -> dict[str
 
 def read_config(file: Any, cls: type, commands: Mapping[str, type]) -> dict[str, Any]:
     """The checked options for `cls` in a TOML file: the top level, then its command's section."""
-    path = _path(file, Path())
+    path = as_path(file, Path())
     try:
         document = tomllib.loads(path.read_text(encoding="utf-8-sig"))
     except OSError as error:
@@ -77,9 +87,10 @@ def _applicable(
     sections = [
         f"[{k}]" for k, v in document.items() if commands.get(k) is cls and isinstance(v, dict)
     ]
+    every_option = {f.name for other in commands.values() for f in fields(other)}
     shared, own = {}, {}
     for name, value in document.items():
-        if not isinstance(value, dict):
+        if not isinstance(value, dict) or name in every_option:
             shared[name] = value
         elif name not in commands:
             raise InputError(f"There is no section [{name}]. {suggest(name, commands)}")
@@ -88,8 +99,7 @@ def _applicable(
                 raise InputError(f"{' and '.join(sections)} share their options. Keep one section.")
             own = value
     # One file can serve several commands, so the top level may hold options of the others.
-    foreign = {f.name for other in commands.values() for f in fields(other)}
-    foreign -= {f.name for f in fields(cls)}
+    foreign = every_option - {f.name for f in fields(cls)}
     return {k: v for k, v in _underscored(shared).items() if k not in foreign} | _underscored(own)
 
 
@@ -104,6 +114,8 @@ def _underscored(table: dict[str, Any]) -> dict[str, Any]:
 
 
 def _convert(value: Any, kind: Any, rules: Option, base: Path) -> Any:
+    if rules.read is not None:
+        return rules.read(value, base)
     if get_origin(kind) is tuple:
         several = isinstance(value, Iterable) and not isinstance(value, str | bytes | Mapping)
         items = [
@@ -123,10 +135,10 @@ def _convert(value: Any, kind: Any, rules: Option, base: Path) -> Any:
     if kind in (int, float):
         return _number(value, kind, rules)
     if kind is Path:
-        return _path(value, base)
-    if rules.may_be_file and (isinstance(value, os.PathLike) or Path(_text(value)).suffix):
-        return str(_path(value, base))
-    return _text(value)
+        return as_path(value, base)
+    if rules.may_be_file and (isinstance(value, os.PathLike) or Path(as_text(value)).suffix):
+        return str(as_path(value, base))
+    return as_text(value)
 
 
 def _number(value: Any, kind: type, rules: Option) -> float:
@@ -142,14 +154,14 @@ def _number(value: Any, kind: type, rules: Option) -> float:
     return number
 
 
-def _text(value: Any) -> str:
+def as_text(value: Any) -> str:
     # Subjects and conditions are often numbered, and then get written without quotes.
     if isinstance(value, bool) or not isinstance(value, str | Integral) or value == "":
         raise InputError(f"expected text, not {value!r}.")
     return str(value)
 
 
-def _path(value: Any, base: Path) -> Path:
+def as_path(value: Any, base: Path) -> Path:
     if not isinstance(value, str | os.PathLike) or value == "":
         raise InputError(f"expected a path, not {value!r}.")
     # Links are not followed: in DataLad datasets they lead to files under other names.

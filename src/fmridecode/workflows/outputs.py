@@ -12,6 +12,8 @@ from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import Any
 
+import pandas as pd
+
 from fmridecode.data.atomic import remove_partials, write_atomically
 from fmridecode.errors import InputError
 from fmridecode.evaluate.result import BrainMap
@@ -35,18 +37,15 @@ class Outputs:
     def __init__(
         self,
         out: str | Path,
-        input: str | Path,
+        input: Any,
         command: str,
         settings: Settings,
         model: str | Path | None = None,
     ) -> None:
-        self.folder, source = full_path(out, "output folder"), full_path(input, "input")
+        self.folder, source = full_path(out, "output folder"), input_path(input)
         self._record = record_of(command, source, settings)
         self._written: dict[str, None] = {}  # a set that keeps its order
-        given = [
-            source,
-            *(Path(v) for v in self._record["settings"].values() if isinstance(v, str)),
-        ]
+        given = list(_paths_in([source, self._record["settings"]]))
         if model is not None:
             given.append(Path(model).expanduser().resolve())
             self._record["model"] = str(given[-1])
@@ -168,43 +167,60 @@ class Outputs:
 @contextmanager
 def open_outputs(
     out: str | Path | None,
-    input: str | Path,
+    input: Any,
     command: str,
     settings: Settings,
     model: str | Path | None = None,
 ) -> Iterator[Outputs | None]:
     """A command's folder, if it has one, which no other command can use until the block ends."""
-    source = full_path(input, "input")
+    source = input_path(input)
     if out is None:
         yield None
         return
     folder = full_path(out, "output folder")
     check_place(folder, source)
-    with locked(folder), closing(Outputs(folder, source, command, settings, model)) as outputs:
+    with locked(folder), closing(Outputs(folder, input, command, settings, model)) as outputs:
         yield outputs
+
+
+def input_path(input: Any) -> Path | None:
+    """None for a data frame, or for what `from_arrays` returns."""
+    if isinstance(input, str | os.PathLike):
+        return full_path(Path(input), "input")
+    if isinstance(input, pd.DataFrame) or hasattr(input, "subjects"):
+        return None
+    raise InputError(
+        f"The input must be a path or a data frame of maps, not {type(input).__name__}. "
+        "For arrays and images in memory, give fmridecode.from_arrays(X, rows)."
+    )
+
+
+def _paths_in(value: Any) -> Iterator[Path]:
+    if isinstance(value, str | Path):
+        yield Path(value)
+    elif isinstance(value, list | dict):
+        for item in value.values() if isinstance(value, dict) else value:
+            yield from _paths_in(item)
 
 
 def full_path(given: str | Path, role: str) -> Path:
     if not isinstance(given, str | os.PathLike):
-        raise InputError(
-            f"The {role} must be a path, not {type(given).__name__}. Commands read a BIDS folder "
-            "or a table of maps. For arrays, use an estimator such as fmridecode.FacetEnsemble."
-        )
+        raise InputError(f"The {role} must be a path, not {type(given).__name__}.")
     return Path(given).expanduser().resolve()
 
 
-def record_of(command: str, source: Path, settings: Settings) -> dict[str, Any]:
+def record_of(command: str, source: Path | None, settings: Settings) -> dict[str, Any]:
     return {
         "command": command,
-        "input": str(source),
+        "input": "in memory" if source is None else str(source),
         "settings": settings.record(),
         "versions": versions(),
     }
 
 
-def check_place(folder: Path, source: Path) -> None:
+def check_place(folder: Path, source: Path | None) -> None:
     """Refuse a folder that lies in the input, or cannot be written."""
-    if folder.is_relative_to(source) and source / "derivatives" not in folder.parents:
+    if source and folder.is_relative_to(source) and source / "derivatives" not in folder.parents:
         example = source / "derivatives" if source.is_dir() else source.parent
         raise InputError(
             f"The output folder {folder} is the input or lies inside it. "

@@ -12,12 +12,30 @@ from pathlib import Path
 from typing import Any, Literal, TypeVar
 
 from fmridecode.errors import InputError
+from fmridecode.workflows.option_values import (
+    DecoderName,
+    Filter,
+    read_atlas,
+    read_decoders,
+    read_filter,
+    read_mask,
+    read_rois,
+    recorded,
+)
 from fmridecode.workflows.options import check_options, option, read_config
 
 
 def _permutations(default: int | None, help: str) -> Any:
     """With fewer than 19, no p-value could reach 0.05."""
     return option(default, help, least=19, most=100_000, also=0)
+
+
+def _filter(help: str) -> Any:
+    return option(None, help, read=read_filter, typed=tuple[str, ...] | None)
+
+
+def _atlas(help: str) -> Any:
+    return option(None, help, read=read_atlas, typed=str | None)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -33,11 +51,7 @@ class Settings:
 
     def record(self) -> dict[str, Any]:
         """The values as JSON holds them."""
-        plain = {tuple: list, type(Path()): str}
-        return {
-            name: plain[type(value)](value) if type(value) in plain else value
-            for name, value in vars(self).items()
-        }
+        return recorded(vars(self))
 
     def decisive(self) -> list[str]:
         """The names of the options on which results depend."""
@@ -116,12 +130,24 @@ class PreprocessSettings(Settings):
 class RegionSettings(ReadingSettings):
     """What every command that chooses its own voxels takes."""
 
-    mask: Path | None = option(None, "An image of the voxels to use. Default: the study's own.")
-    atlas: str | None = option(
+    target: str | None = option(
+        None, "The column to predict. Default: trial_type, or a table's condition."
+    )
+    classes: Filter | None = _filter(
+        "Pool the target's values, as in animate=face,cat tool=sciss*. Others are not decoded."
+    )
+    where: Filter | None = _filter(
+        "Decode only these rows, as in correct=1 task=a,b. The others are still modelled."
+    )
+    mask: Any = option(
         None,
+        "An image of the voxels to use; {subject} stands for each name. Default: the study's own.",
+        read=read_mask,
+        typed=Path | None,
+    )
+    atlas: Any = _atlas(
         "An atlas file, or harvard-oxford, talairach or schaefer400. "
-        "Default: compact regions of the mask.",
-        may_be_file=True,
+        "Default: compact regions of the mask."
     )
     mesh: Path | None = option(
         None, "The *.surf.gii of data on a surface. Default: fsaverage's, or the derivative's own."
@@ -137,6 +163,11 @@ class RegionSettings(ReadingSettings):
 class SampleSettings(RegionSettings, SeededSettings):
     """What every command that cuts a subject's runs into samples takes."""
 
+    train: Filter | None = _filter("Train only on these rows, as in hand=left.")
+    test: Filter | None = _filter("Test only on these rows, as in hand=right.")
+    leave_out: str | None = option(
+        None, "Also hold out each value of this column, such as a session or a stimulus."
+    )
     samples: Literal["auto", "windows", "betas", "trial-betas"] = option(
         "auto",
         "What a sample is: a window of volumes, or its beta from one model of all trials or one "
@@ -155,11 +186,9 @@ class SampleSettings(RegionSettings, SeededSettings):
 
 @dataclass(frozen=True, kw_only=True)
 class SearchlightSettings(SampleSettings):
-    atlas: str | None = option(
-        None,
+    atlas: Any = _atlas(
         "Search only where this atlas has labels: a file, or harvard-oxford, talairach or "
-        "schaefer400.",
-        may_be_file=True,
+        "schaefer400."
     )
     radius: float = option(6.0, "In mm; on a surface, along the sheet.", least=0, most=20)
     permutations: int = _permutations(
@@ -223,8 +252,18 @@ class StudySettings(SearchSettings):
 
 @dataclass(frozen=True, kw_only=True)
 class WithinSettings(SearchSettings):
-    decoder: tuple[Literal["ensemble", "ensemble-paper", "svm", "linear"], ...] = option(
-        ("ensemble", "svm", "linear"), "Decoders to compare on the same folds."
+    rois: Any = option(
+        None,
+        "Score each region: masks, label images or named atlases. Globs and {subject} work.",
+        read=read_rois,
+        typed=tuple[str, ...] | None,
+    )
+    decoder: Any = option(
+        None,
+        "Decoders to compare on the same folds. "
+        "Default: ensemble svm linear; with --rois, ensemble.",
+        read=read_decoders,
+        typed=tuple[DecoderName, ...] | None,
     )
     protocol: Literal["nested", "paper"] = option(
         "nested", "'paper' adds the published, circular score and its control on permuted labels."
@@ -234,6 +273,19 @@ class WithinSettings(SearchSettings):
         "Test every decoder, refitting all of it up to this many times; 0 is off. "
         "Default: 1,000 for linear alone.",
     )
+
+    @property
+    def decoders(self) -> dict[str, Any]:
+        """What runs, by its name in the tables: a built-in decoder's name, or an estimator."""
+        default = ("ensemble", "svm", "linear") if self.rois is None else ("ensemble",)
+        return read_decoders(default if self.decoder is None else self.decoder, Path())
+
+    def record(self) -> dict[str, Any]:
+        listed = [
+            name if name == decoder else f"{name}: {decoder}"
+            for name, decoder in recorded(self.decoders).items()
+        ]
+        return super().record() | {"decoder": listed}
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -48,7 +48,7 @@ def _decode(
     study: Study, settings: WithinSettings, saving: bool, subject: str, notes: list[str]
 ) -> Evaluation:
     budget, circular = budget_of(settings), settings.protocol == "paper"
-    methods = list(dict.fromkeys(settings.decoder + ("ensemble-paper",) * circular))
+    methods = list(dict.fromkeys((*settings.decoders, *("ensemble-paper",) * circular)))
     features = subject_features(study, subject, settings, notes)
     final = partial(finals, subject, methods, budget, settings, saving, study.simulated)
     evaluation, (fitted,) = evaluate_within(subject, features, methods, circular, budget, [final])
