@@ -66,7 +66,7 @@ def test_grouped_folds_score_and_test_each_subject():
     found = evaluate_across(make_group(n_subjects=7), METHODS, True, permutations=19, n_folds=3)
     assert found.scores["fold"].tolist() == [1, 2, 3, 1, 2, 3, 1] * len(METHODS)
     assert found.scores.query("method != 'anatomical'")["accuracy"].min() > 0.8
-    assert found.tables["group"]["p_value"][1:].tolist() == [0.05] * 4
+    assert found.tables["group"]["p_any"][1:].tolist() == [0.05] * 4
     assert (found.tables["comparisons"]["dof"] == 2).all()
 
 

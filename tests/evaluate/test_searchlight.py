@@ -14,7 +14,7 @@ SPACE = VolumeSpace.from_mask(np.ones((7, 6, 5)), np.diag([3.0, 3, 3, 1]))
 
 def searched(X, y, runs, radius=4.3, permutations=0, space=SPACE):
     features = MapFeatures(pd.DataFrame({"run": runs, "condition": y}), np.float32(X), space)
-    return evaluate_searchlight("a", features, radius, permutations, 0, False)
+    return evaluate_searchlight("a", features, radius, permutations, 0)
 
 
 def plainly(X, y, runs):
@@ -50,14 +50,16 @@ def test_noise_scores_chance_and_is_rarely_significant_anywhere(rng):
     assert np.mean(["peaks" in e.tables for e in found]) <= 0.1
 
 
-def test_the_group_map_is_corrected_for_all_voxels(rng):
-    def test(pools):
-        return group_evaluation(SPACE, pools[:, 0].mean(axis=0), 0, list(pools), 0)
+def test_the_group_map_is_corrected_for_all_voxels_and_no_one_subject_carries_it(rng):
+    def tables(accuracies):
+        return group_evaluation(SPACE, accuracies, np.full(8, 0.5), 0).tables
 
-    noise = rng.exponential(size=(200, 4, 21, 210))
-    assert 0.01 < np.mean(["peaks" in test(pools).tables for pools in noise]) < 0.09
-    noise[0, :, 0, [30, 31]] += 8
-    assert test(noise[0]).tables["peaks"]["size"].tolist() == [2]
+    noise = rng.binomial(16, 0.5, size=(300, 8, 210)) / 16
+    assert 0.01 < np.mean(["peaks" in tables(maps) for maps in noise]) < 0.08
+    noise[:, 0, :20] = 1
+    assert np.mean(["peaks" in tables(maps) for maps in noise]) < 0.08
+    noise[0, :, 30:32] = 1
+    assert tables(noise[0])["peaks"]["size"].tolist() == [2]
 
 
 def test_too_large_a_search_is_refused():

@@ -24,7 +24,7 @@ def test_linear_is_tested_by_default_and_the_group_with_it(tmp_path):
     assert scores["balanced_accuracy"].between(scores["ci_low"], scores["ci_high"]).all()
     null = pd.read_csv(tmp_path / "out/null.tsv", sep="\t")
     assert null.groupby("subject")["count"].sum().tolist() == [1000, 1000]
-    assert result.tables["group"].set_index("method").loc["linear", "p_value"] < 0.001
+    assert result.tables["group"].set_index("method").loc["linear", "p_any"] < 0.001
     alone = fmridecode.within(study, decoder="linear", participant_label="02").tables["null"]
     assert alone["count"].tolist() == null["count"][null["subject"] == "sub-02"].tolist()
     assert "null" not in fmridecode.within(study, decoder="linear", permutations=0).tables
@@ -75,7 +75,7 @@ def test_across_tests_subjects_by_default_and_the_group_when_asked(cohort, rng):
     p = plain.scores.set_index(["method", "subject"])["p_value"]["pairwise-procrustes"]
     assert p["s0"] > 0.05
     assert (p.drop("s0") < 0.02).all()
-    assert plain.tables["group"]["p_value"].isna().all()
+    assert plain.tables["group"]["p_any"].isna().all()
     asked = fmridecode.across(cohort.write(), permutations=39, classifier="svm", **options)
     group = asked.tables["group"].set_index("method")
     assert group.loc["pairwise-procrustes", "p_value"] == 1 / 40
@@ -83,4 +83,4 @@ def test_across_tests_subjects_by_default_and_the_group_when_asked(cohort, rng):
     assert abs(np.average(null["balanced_accuracy"], weights=null["count"]) - 0.25) < 0.06
     cohort.values[:, cohort.n_align :] = rng.normal(size=(5, 8, 120))
     noise = fmridecode.across(cohort.write(), permutations=39, classifier="svm", **options)
-    assert (noise.tables["group"]["p_value"] > 0.05).all()
+    assert (noise.tables["group"]["p_any"] > 0.05).all()

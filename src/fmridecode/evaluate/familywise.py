@@ -1,33 +1,40 @@
-"""Accuracy maps, corrected for all their voxels by the highest value of each relabelled map."""
-
-from collections.abc import Sequence
+"""Accuracy maps, corrected for all their voxels by the highest value of each null map."""
 
 import numpy as np
 import pandas as pd
-from scipy import sparse
 from scipy.sparse.csgraph import connected_components
 
 from fmridecode.data.neighbours import adjacency
 from fmridecode.data.space import Space
-from fmridecode.evaluate.null import ROUNDING, significant
+from fmridecode.evaluate.null import significant
 from fmridecode.evaluate.result import BrainMap, Evaluation
+from fmridecode.stats.familywise import corrected
+from fmridecode.stats.group import LEAST_SPREAD, familywise_p, sign_flips
 
-_GROUP_DRAWS = 1999
-_COLUMNS_AT_ONCE = 256
+_GROUP_DRAWS = 2047  # every pattern of signs, up to 11 subjects
 
 
 def map_evaluation(
-    subject: str | None,
+    subject: str,
     space: Space,
     accuracy: np.ndarray,
     chance: float,
     statistic: np.ndarray,
     maxima: np.ndarray,
 ) -> Evaluation:
-    """Maps and tables for a subject, or the group. `maxima` are those of `statistic` by chance.
+    """A subject's maps and tables. `maxima` are those of `statistic` by chance, if any."""
+    return _described(subject, space, accuracy, chance, corrected(statistic, maxima), len(maxima))
 
-    Without any, the map is not tested.
-    """
+
+def _described(
+    subject: str | None,
+    space: Space,
+    accuracy: np.ndarray,
+    chance: float,
+    p: np.ndarray,
+    n_draws: int,
+) -> Evaluation:
+    """Without draws, the map was not tested."""
     peak = int(accuracy.argmax())
     evaluation = Evaluation("searchlight", maps=[BrainMap(subject, "accuracy", space, accuracy)])
     row = {
@@ -39,11 +46,9 @@ def map_evaluation(
         "peak": space.position(peak),
         "p_corrected": np.nan,
         "n_significant": np.nan,
-        "n_permutations": len(maxima),
+        "n_permutations": n_draws,
     }
-    if len(maxima):
-        reached = len(maxima) - np.sort(maxima).searchsorted(statistic - ROUNDING)
-        p = (reached + 1) / (len(maxima) + 1)
+    if n_draws:
         row |= {"p_corrected": p[peak], "n_significant": int(np.sum(significant(p)))}
         evaluation.maps.append(BrainMap(subject, "logp", space, np.log10(1 / p)))
         if significant(p).any():
@@ -53,26 +58,16 @@ def map_evaluation(
 
 
 def group_evaluation(
-    space: Space, accuracy: np.ndarray, chance: float, pools: Sequence[np.ndarray], seed: int
+    space: Space, accuracies: np.ndarray, chances: np.ndarray, seed: int
 ) -> Evaluation:
-    """Test the mean map, from each subject's (pool_size, n_columns) maps with the true one first.
-
-    Without an effect, the true map is as likely to be any of its pool. So taking one from each
-    pool is an exact test, and a small pool per subject gives the group thousands of maps.
-    """
-    size = len(pools[0])
-    picks = np.random.default_rng(seed).integers(size, size=(1 + _GROUP_DRAWS, len(pools)))
-    picks[0] = 0
-    rows = (picks + size * np.arange(len(pools))).ravel()
-    weights = np.full(len(rows), 1 / len(pools), np.float32)
-    shape = len(picks), size * len(pools)
-    averaging = sparse.csr_array((weights, rows, len(pools) * np.arange(len(picks) + 1)), shape)
-    statistic, maxima = np.empty(len(space), np.float32), np.full(_GROUP_DRAWS, -np.inf)
-    for first in range(0, len(space), _COLUMNS_AT_ONCE):
-        some = slice(first, first + _COLUMNS_AT_ONCE)
-        means = averaging @ np.vstack([pool[:, some] for pool in pools], dtype=np.float32)
-        statistic[some], maxima = means[0], np.maximum(maxima, means[1:].max(axis=1))
-    return map_evaluation(None, space, accuracy, chance, statistic, maxima)
+    """The mean of (n_subjects, n_columns) `accuracies`, tested by their t under sign flips."""
+    effects = accuracies - chances[:, None]
+    # Among many columns of discrete scores, some vary little by luck, and would set every maximum.
+    # No flip changes this floor, so the test stays exact.
+    typical = float(np.median(np.sqrt(np.mean(effects**2, axis=0))))
+    flips = sign_flips(len(effects), seed, _GROUP_DRAWS)
+    p = familywise_p(effects, flips, max(typical, LEAST_SPREAD))
+    return _described(None, space, accuracies.mean(axis=0), chances.mean(), p, len(flips))
 
 
 def _peaks(subject: str | None, space: Space, accuracy: np.ndarray, p: np.ndarray) -> pd.DataFrame:

@@ -72,7 +72,7 @@ class AcrossTests:
                 )
             )
         add_subject_tests(evaluation, nulls)
-        add_group_tests(evaluation, self.group_nulls)
+        add_group_tests(evaluation, self.group_nulls, tested=len(self.labellings) > 0)
 
     def _scores(self, labellings: np.ndarray, predicted: np.ndarray) -> np.ndarray:
         """(n_subjects, n_labellings) balanced accuracies."""

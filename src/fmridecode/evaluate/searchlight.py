@@ -16,12 +16,11 @@ from fmridecode.evaluate.familywise import map_evaluation
 from fmridecode.evaluate.folds import outer_folds
 from fmridecode.evaluate.place import add_place_control
 from fmridecode.evaluate.relabelling import design_notes, generator, relabelling
-from fmridecode.evaluate.result import BrainMap, Evaluation
+from fmridecode.evaluate.result import Evaluation
 from fmridecode.features.maps import MapFeatures
 from fmridecode.kernels.naive_bayes import held_out_scores
 from fmridecode.parallel import spread
 
-POOLED_PERMUTATIONS = 20
 MAX_PAIRS = 200_000_000  # of a centre and a neighbour; finding them takes 2 GB
 _PATCH_TERMS, _PATCH_CENTRES = 2**23, (64, 16_384)
 
@@ -36,13 +35,9 @@ class _Patch:
 
 
 def evaluate_searchlight(
-    subject: str, features: MapFeatures, radius: float, permutations: int, seed: int, pooled: bool
+    subject: str, features: MapFeatures, radius: float, permutations: int, seed: int
 ) -> Evaluation:
-    """One subject's map, tested if there are `permutations`.
-
-    If it is to be `pooled` with others', a map of kind ``pool`` holds the balanced accuracy above
-    chance under the true labels and then under a few relabellings.
-    """
+    """One subject's map, tested if there are `permutations`."""
     check_sample_count(len(features.labels))
     outer_folds(features.runs, features.labels)
     space, (classes, codes) = features.space, np.unique(features.labels, return_inverse=True)
@@ -55,24 +50,19 @@ def evaluate_searchlight(
     ]
     controls = Evaluation("searchlight")
     if add_place_control(controls, subject, features.rows, seed):
-        permutations, pooled = 0, False
-    n_pooled = POOLED_PERMUTATIONS * pooled
+        permutations = 0
     labellings = codes[None]
-    if count := max(permutations, n_pooled):
+    if permutations:
         drawn = relabelling(codes, features.runs, timed="onset" in features.rows).draw(
-            count, generator(seed, subject)
+            permutations, generator(seed, subject)
         )
         labellings = np.vstack([labellings, drawn])
         notes += design_notes(codes, features.runs, "onset" in features.rows)
-    maps, highest = _scores(subject, features, graph, labellings, 1 + n_pooled)
+    maps, highest = _scores(subject, features, graph, labellings, 1)
     chance = 1 / len(classes)
-    evaluation = map_evaluation(
-        subject, space, maps[0], chance, maps[0], highest[1:][:permutations]
-    )
+    evaluation = map_evaluation(subject, space, maps[0], chance, maps[0], highest[1:])
     evaluation.notes += notes
     evaluation.extend(controls)
-    if pooled:  # every subject's pool is held until the last is done
-        evaluation.maps.append(BrainMap(subject, "pool", space, (maps - chance).astype(np.float16)))
     return evaluation
 
 

@@ -1,14 +1,17 @@
 """Tests and intervals as tables: for each subject, and for the group."""
 
 from collections.abc import Mapping
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from fmridecode.evaluate.intervals import group_interval, subject_interval
-from fmridecode.evaluate.null import Null, full_null
+from fmridecode.evaluate.null import ALPHA, Null, full_null, significant
 from fmridecode.evaluate.result import Evaluation, is_circular
+from fmridecode.evaluate.subject_folds import corrected_error
 from fmridecode.log import facts
+from fmridecode.stats.group import familywise_p, plain_error, prevalence_low, sign_flips, t_test
 
 GROUP_DRAWS = 9999
 
@@ -31,22 +34,95 @@ def add_subject_tests(evaluation: Evaluation, nulls: Mapping[tuple[str, str], Nu
         evaluation.tables["null"] = pd.concat(tables, ignore_index=True)
 
 
-def add_group_tests(evaluation: Evaluation, nulls: Mapping[str, Null]) -> None:
-    """Add the mean over subjects of each method, with its interval and its test in `nulls`."""
-    rows = []
-    for method, own in evaluation.scores.groupby("method", sort=False):
-        scores = own["balanced_accuracy"].to_numpy()
-        if len(scores) < 2 or is_circular(str(method)):
-            continue
-        low, high = group_interval(scores, own["fold"].to_numpy() if "fold" in own else None)
-        mean = {"balanced_accuracy": scores.mean(), "ci_low": low, "ci_high": high}
-        row = {"method": method, "n_subjects": len(scores), **mean, "chance": own["chance"].mean()}
-        rows.append(row | _tested(nulls.get(str(method))))
-    if rows:
-        evaluation.tables["group"] = pd.DataFrame(rows)
+def slice_keys(table: pd.DataFrame) -> list[str]:
+    """The columns that tell apart the scores of one subject and method."""
+    return [name for name in ("roi", "time") if name in table]
+
+
+def confounded_subjects(evaluation: Evaluation) -> set[str]:
+    """Those whose labels follow from the place in the run. No test may include them."""
+    place = evaluation.tables.get("place")
+    return set() if place is None else set(place.loc[place["confounded"], "subject"])
+
+
+def add_group_tests(
+    evaluation: Evaluation, nulls: Mapping[str, Null], tested: bool = True, seed: int = 0
+) -> None:
+    """Add the table ``group``: means over subjects, with tests whose units are the subjects.
+
+    `nulls` are, by method, those of the mean under relabelling, which give `p_any`. Unless
+    `tested`, there are only means and intervals.
+    """
+    scores = evaluation.scores
+    if "score" not in scores:
+        scores = scores.assign(metric="balanced_accuracy", score=scores["balanced_accuracy"])
+    usable = ~scores["subject"].isin(confounded_subjects(evaluation))
+    most_usable = 2 * scores.loc[usable, "subject"].nunique() > scores["subject"].nunique()
+    scores = scores.assign(usable=usable & most_usable & tested)
+    tables = [
+        _group_table(own, nulls.get(str(method)), seed)
+        for method, own in scores.groupby("method", sort=False)
+        if own["subject"].nunique() > 1 and not is_circular(str(method))
+    ]
+    if tables:
+        evaluation.tables["group"] = pd.concat(tables, ignore_index=True)
     if nulls:
         tables = [null.table(method=method).drop(columns="early") for method, null in nulls.items()]
         evaluation.tables["group_null"] = pd.concat(tables, ignore_index=True)
+
+
+def _group_table(scores: pd.DataFrame, null: Null | None, seed: int) -> pd.DataFrame:
+    """One method's rows. Its slices are the family that `p_corrected` is corrected for."""
+    keys, subjects = ["method", *slice_keys(scores)], pd.Index(scores["subject"].unique())
+    slices = scores.groupby(keys, sort=False)
+    rows, effects = [], np.full((len(subjects), slices.ngroups), np.nan)
+    for column, (key, own) in enumerate(slices):
+        usable = own[own["usable"]]
+        effect = (usable["score"] - usable["chance"]).to_numpy()
+        effects[subjects.get_indexer(usable["subject"]), column] = effect
+        row = dict(zip(keys, key, strict=True)) | _means(own)
+        row |= {"p_value": _p_value(effect, _folds(usable)), "p_corrected": np.nan}
+        rows.append(row | _prevalence(usable["p_value"].dropna()))
+    table = pd.DataFrame(rows).astype({"n_significant": "Int64"})
+    effects = effects[~np.isnan(effects).all(axis=1)]
+    flipped = familywise_p(effects, sign_flips(len(effects), seed))
+    table["p_corrected"] = np.maximum(flipped, table["p_value"])
+    pooled = _tested(null)
+    return table.assign(p_any=pooled["p_value"], n_permutations=pooled["n_permutations"])
+
+
+def _folds(scores: pd.DataFrame) -> np.ndarray | None:
+    return scores["fold"].to_numpy() if "fold" in scores else None
+
+
+def _means(scores: pd.DataFrame) -> dict[str, Any]:
+    low, high = np.nan, np.nan
+    if len(scores) > 1:
+        low, high = group_interval(scores["score"].to_numpy(), _folds(scores))
+    names = [name for name in ("score", "balanced_accuracy", "auc") if name in scores]
+    return {
+        "n_subjects": len(scores),
+        "metric": scores["metric"].iloc[0],
+        **{name: scores[name].mean() for name in names},
+        "ci_low": low,
+        "ci_high": high,
+        "chance": scores["chance"].mean(),
+    }
+
+
+def _p_value(effects: np.ndarray, folds: np.ndarray | None) -> float:
+    if len(effects) < 2:
+        return np.nan
+    error, dof = plain_error(effects) if folds is None else corrected_error(effects, folds)
+    return t_test(effects.mean(), error, dof)
+
+
+def _prevalence(p_values: pd.Series) -> dict[str, float]:
+    if p_values.empty:
+        return {"n_tested": 0, "n_significant": np.nan, "prevalence_low": np.nan}
+    count = int(significant(p_values).sum())
+    low = prevalence_low(count, len(p_values), ALPHA)
+    return {"n_tested": len(p_values), "n_significant": count, "prevalence_low": low}
 
 
 def pooled_nulls(evaluation: Evaluation, seed: int) -> dict[str, Null]:

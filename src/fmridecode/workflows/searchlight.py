@@ -5,11 +5,13 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from fmridecode.errors import InputError
 from fmridecode.evaluate.familywise import group_evaluation
-from fmridecode.evaluate.result import BrainMap, Evaluation
+from fmridecode.evaluate.result import Evaluation
 from fmridecode.evaluate.searchlight import evaluate_searchlight
+from fmridecode.evaluate.significance import confounded_subjects
 from fmridecode.features.centring import centring_note
 from fmridecode.features.maps import MapFeatures
 from fmridecode.io.common import Coverage, check_grid, check_space_name, common_space, usual_space
@@ -34,59 +36,54 @@ def searchlight(input: str | Path, out: str | Path | None = None, **options: Any
     with open_outputs(out, input, "searchlight", settings) as outputs:
         cache = open_cache(input, settings, outputs)
         study = open_input(input, settings, outputs)
-        # A lone subject in a shared cache may be one task of a job array, and join a group later.
-        in_group = len(study.subjects) > 1 or settings.cache is not None
-        work = partial(_decode, study, settings, in_group)
-        key_of = partial(subject_key, study, settings, ["searchlight", in_group], ())
+        work = partial(_decode, study, settings)
+        key_of = partial(subject_key, study, settings, "searchlight", ())
         with workers(settings.jobs, settings.scheduler):
             evaluation = each_subject("searchlight", study, work, cache, key_of)
-            pools = {str(m.subject): m for m in evaluation.maps if m.kind == "pool"}
-            evaluation.maps = [m for m in evaluation.maps if m.kind != "pool"]
             if len(study.subjects) > 1:
                 try:
-                    evaluation.extend(_group(study, evaluation, pools, settings.seed))
+                    evaluation.extend(_group(study, evaluation, settings.seed))
                 except InputError as error:
                     evaluation.notes.append(f"There is no group map. {error}")
             return finish(evaluation, settings, outputs)
 
 
 def _decode(
-    study: Study, settings: SearchlightSettings, in_group: bool, subject: str, notes: list[str]
+    study: Study, settings: SearchlightSettings, subject: str, notes: list[str]
 ) -> Evaluation:
     features = subject_features(study, subject, settings, notes, n_regions=0)
     patterns = features.for_fold(np.arange(len(features.labels)))
     if patterns.centred:
         notes.append(centring_note(1, 1))
     features = MapFeatures(features.rows, patterns.patterns, features.space)  # the series can go
-    pooled = in_group and study.space_name(subject) != "native"
-    tests = settings.permutations, settings.seed, pooled
+    tests = settings.permutations, settings.seed
     return evaluate_searchlight(subject, features, settings.radius, *tests)
 
 
-def _group(study: Study, found: Evaluation, pools: dict[str, BrainMap], seed: int) -> Evaluation:
+def _group(study: Study, found: Evaluation, seed: int) -> Evaluation:
     """The mean map, on the voxels that all subjects have."""
-    if len(pools) < 2:
+    maps = {str(m.subject): m for m in found.maps if m.kind == "accuracy"}
+    left_out = confounded_subjects(found) | {s for s in maps if study.space_name(s) == "native"}
+    maps = {subject: own for subject, own in maps.items() if subject not in left_out}
+    if len(maps) < 2:
         raise InputError("It needs two testable subjects in a standard space, such as MNI.")
-    rows = found.tables["searchlight"].set_index("subject")
     notes = [
-        f"The group map leaves out {s}, in native space or with a fixed order."
-        for s in rows.index
-        if s not in pools
+        f"The group map leaves out {subject}, in native space or with a fixed order."
+        for subject in sorted(left_out)
     ]
-    covered = {s: Coverage(study.first_image(s), pool.space, True) for s, pool in pools.items()}
+    covered = {s: Coverage(study.first_image(s), own.space, True) for s, own in maps.items()}
     usual = usual_space(list(covered.values()))
     for coverage in covered.values():
         check_grid(coverage.image, usual, "the others")
         check_space_name(coverage.space.name, usual, "another subject")
     space = common_space(list(covered.values()), notes)
-    columns = {}
+    accuracies = []
     for subject, coverage in covered.items():
         numbers = np.zeros(coverage.image.size, int)
         numbers[coverage.space.indices] = np.arange(len(coverage.space))
-        columns[subject] = coverage.image.nearest(numbers, space)
-    own = {m.subject: m.values for m in found.maps if m.kind == "accuracy"}
-    accuracy = np.mean([own[s][columns[s]] for s in pools], axis=0)
-    shared = [pool.values.take(columns[s], axis=1) for s, pool in pools.items()]
-    group = group_evaluation(space, accuracy, rows["chance"][list(pools)].mean(), shared, seed)
+        accuracies.append(maps[subject].values[coverage.image.nearest(numbers, space)])
+    chances = found.tables["searchlight"].set_index("subject")["chance"][list(maps)].to_numpy()
+    group = group_evaluation(space, np.array(accuracies), chances, seed)
+    group.tables["searchlight"]["n_subjects"] = pd.array([len(maps)], "Int64")
     group.notes += notes
     return group

@@ -40,7 +40,8 @@ def within(input: str | Path, out: str | Path | None = None, **options: Any) -> 
         with workers(settings.jobs, settings.scheduler):
             permutations = settings.permutations or 0
             evaluation = each_subject("within", study, work, cache, key_of, outputs, permutations)
-            add_group_tests(evaluation, pooled_nulls(evaluation, settings.seed))
+            nulls = pooled_nulls(evaluation, settings.seed)
+            add_group_tests(evaluation, nulls, settings.permutations != 0, settings.seed)
             return finish(evaluation, settings, outputs)
 
 
