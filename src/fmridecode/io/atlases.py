@@ -2,6 +2,7 @@
 
 import re
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -22,16 +23,21 @@ from fmridecode.io.tables import numbers, read_table
 _MNI_VERSION = re.compile(r"MNI(152N?Lin|305|Colin|Pediatric|Infant)[A-Za-z0-9]*")
 
 
-def load_atlas(source: str, space: Space, notes: list[str]) -> Atlas:
+def load_atlas(source: Any, space: Space, notes: list[str]) -> Atlas:
     """The labels at each column, with the regions' names where the atlas has them."""
-    if not is_name(source):
+    title = Path(source).name if isinstance(source, str | Path) else "the atlas"
+    if not isinstance(source, str | Path):
+        image = open_image(source)
+        whole = Atlas(whole_labels(image.volume(), image.path))
+        labels = overlay(image, whole.labels, space, notes)
+    elif not is_name(source):
         whole, labels = _from_file(Path(source), space, notes)
     elif isinstance(space, VolumeSpace):
-        image, whole = volume_atlas(source, space.name, notes)
+        image, whole = volume_atlas(str(source), space.name, notes)
         labels = overlay(image, whole.labels, space, notes)
     else:
-        whole, labels = _from_file(surface_atlas_file(source, space), space, notes)
-    title, names = Path(source).name, whole.names
+        whole, labels = _from_file(surface_atlas_file(str(source), space), space, notes)
+    names = whole.names
     parcels = np.unique(whole.labels[whole.labels != 0])
     if lost := np.setdiff1d(parcels, labels).tolist():
         named = (f"{label} ({names[label]})" if label in names else label for label in lost)
@@ -45,9 +51,15 @@ def load_atlas(source: str, space: Space, notes: list[str]) -> Atlas:
     return Atlas(labels.astype(np.int32), names)
 
 
-def atlas_files(path: Path) -> list[Path]:
-    """All that is read of an atlas, once its header has passed."""
-    if path.suffix != ".annot":
+def atlas_files(source: Any) -> list[Path]:
+    """All that is read of an atlas, a file or an image in memory, once its header has passed."""
+    if not isinstance(source, str | Path):
+        open_image(source)
+        return []
+    path = Path(source)
+    if path.suffix == ".annot":
+        annotation_labels(path)
+    else:
         open_image(path)
     return [*image_files(path), *filter(Path.exists, [_names_file(path)])]
 
@@ -59,14 +71,14 @@ def _from_file(path: Path, space: Space, notes: list[str]) -> tuple[Atlas, np.nd
     elif isinstance(image := open_image(path), GiftiImage | CiftiImage):
         layout, whole = image_labels(image)
     else:
-        whole = Atlas(whole_labels(image.volume(), path), _read_names(path))
+        whole = Atlas(whole_labels(image.volume(), path), read_names(path))
         if isinstance(image, VolumeImage) and isinstance(space, VolumeSpace):
-            _note_other_version(image, space, notes)
+            note_other_version(image, space, notes)
         return whole, overlay(image, whole.labels, space, notes)
     return whole, values_on(layout, whole.labels, space, path)
 
 
-def _note_other_version(image: VolumeImage, space: VolumeSpace, notes: list[str]) -> None:
+def note_other_version(image: VolumeImage, space: VolumeSpace, notes: list[str]) -> None:
     """A name says which MNI template is meant; failing that, the field of view hints at it."""
     named = _MNI_VERSION.search(image.path.name)
     if not named and image.shares_grid(space):
@@ -90,7 +102,7 @@ def _names_file(image: Path) -> Path:
     return image.with_name(image.name.removesuffix(".gz")).with_suffix(".tsv")
 
 
-def _read_names(image: Path) -> dict[int, str]:
+def read_names(image: Path) -> dict[int, str]:
     path = _names_file(image)
     if not path.exists():
         return {}

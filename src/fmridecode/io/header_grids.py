@@ -2,6 +2,7 @@
 
 from collections.abc import Hashable
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -45,7 +46,7 @@ class Grids:
             grid = grid.subset(distance == distance.min())
         check_grid(image, grid, other.path.name)
 
-    def check_overlay(self, source: str, data: Image | None, name: str | None) -> None:
+    def check_overlay(self, source: Any, data: Image | None, name: str | None) -> None:
         """A mask or an atlas, taken to fill its field of view. Nothing is downloaded."""
         key = source, data and data.grid_key, name
         if key not in self._fitting:
@@ -53,15 +54,15 @@ class Grids:
             self._fitting.add(key)
 
 
-def _check_overlay(source: str, grid: Space | None) -> None:
+def _check_overlay(source: Any, grid: Space | None) -> None:
     """Without a `grid`, only the name or the header."""
-    path = Path(source)
+    path = Path(source) if isinstance(source, str) else source
     if is_name(source):
         if isinstance(grid, VolumeSpace):
             check_atlas_space(source, grid.name)
         elif grid is not None:
             surface_atlas_file(source, grid)
-    elif path.suffix == ".annot":
+    elif isinstance(path, Path) and path.suffix == ".annot":
         layout, atlas = annotation_labels(path)
         if grid is not None:
             values_on(layout, atlas.labels, grid, path)

@@ -70,18 +70,26 @@ def _binary(volume: np.ndarray, path: Path) -> np.ndarray:
     labels = np.unique(whole[whole != 0])
     if len(labels) > 1 and np.abs(values - whole).max() <= _ROUND_OFF:
         raise InputError(
-            f"{path} is a label image with {len(labels):,} labels, not a mask. Give it to --atlas, "
-            "or pick the labels that you want into an image of 0 and 1. If its values are "
-            "percentages, threshold it."
+            f"{path} is a label image with {len(labels):,} labels, not a mask. Give it to --rois "
+            "or --atlas, or pick the labels that you want into an image of 0 and 1. If its "
+            "values are percentages, threshold it."
         )
-    peak = values[np.abs(values).argmax()]
-    if (np.minimum(np.abs(values), np.abs(values - peak)) > _ROUND_OFF * abs(peak)).any():
+    if (inside := as_mask(volume)) is None:
         raise InputError(
             f"{path} holds graded values from {values[0]:.3g} to {values[-1]:.3g}, like a "
             "probability map, so it is not a mask. Threshold it, as with "
             "nilearn.image.binarize_img(image, threshold=0.5), and give the result to --mask."
         )
-    return np.abs(volume) > abs(peak) / 2
+    return inside
+
+
+def as_mask(values: np.ndarray) -> np.ndarray | None:
+    """None unless the values are 0 and one other, up to round-off."""
+    sizes = np.abs(values)
+    peak = values[sizes.argmax()] if len(values) else 0
+    if (np.minimum(sizes, np.abs(values - peak)) > _ROUND_OFF * abs(peak)).any():
+        return None
+    return sizes > abs(peak) / 2
 
 
 def within_signal(space: Space, subjects: Sequence[Sequence[Image]], notes: list[str]) -> Space:

@@ -39,13 +39,13 @@ _SCHAEFER_MESHES = {10242: "fsaverage5", 40962: "fsaverage6", 163842: "fsaverage
 Source = tuple[VolumeImage, Atlas]  # a grid, and the label of each of its voxels
 
 
-def is_name(source: str) -> bool:
+def is_name(source: object) -> bool:
     """Whether `source` names an atlas, not a file. An unknown name raises InputError."""
-    if Path(source).suffix or Path(source).name != source:
+    if not isinstance(source, str) or Path(source).suffix or Path(source).name != source:
         return False
     if source not in _READERS:
         raise InputError(
-            f"There is no atlas {source!r}. Give --atlas a file, or one of: {listing(_READERS)}."
+            f"There is no atlas {source!r}. Give a file, or one of: {listing(_READERS)}."
         )
     return True
 
