@@ -113,4 +113,5 @@ def _patch_scores(
     columns = np.array(patch.columns.T, np.float32, order="C")
     columns -= columns.mean(axis=1, keepdims=True)
     columns /= np.abs(columns).max(axis=1, keepdims=True).clip(min=1e-30)
-    return held_out_scores(columns, patch.starts, patch.members, runs, labellings, n_kept)
+    trains = runs != np.unique(runs)[:, None]
+    return held_out_scores(columns, patch.starts, patch.members, trains, runs, labellings, n_kept)
