@@ -10,8 +10,9 @@ from fmridecode.evaluate.clusters import cluster_table
 from fmridecode.evaluate.comparisons import paired_tests
 from fmridecode.evaluate.result import BrainMap, Evaluation
 from fmridecode.report.distributions import distribution_chart
+from fmridecode.report.overall import lead_method
 from fmridecode.report.page import render
-from fmridecode.report.summary import lead_method, summary
+from fmridecode.report.summary import summary
 from fmridecode.workflows.settings import AcrossSettings
 
 ACCURACY = {

@@ -82,7 +82,9 @@ def test_the_methods_tell_what_within_did(within):
     ]:
         assert phrase in content["text"]
     assert re.search(r"cut into \d+ compact parts", content["text"])
-    assert content["references"] == [REFERENCES[key][1] for key in ("gong", "haufe", "wilson")]
+    assert content["references"] == [
+        REFERENCES[key][1] for key in ("gong", "haufe", "ince", "wilson")
+    ]
 
 
 def test_the_methods_tell_what_across_did(across):

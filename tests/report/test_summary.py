@@ -7,7 +7,9 @@ import pytest
 from fmridecode.evaluate.null import full_null
 from fmridecode.evaluate.result import Evaluation
 from fmridecode.evaluate.significance import add_group_tests
-from fmridecode.report.summary import lead_method, summary
+from fmridecode.log import Note
+from fmridecode.report.overall import lead_method
+from fmridecode.report.summary import summary
 
 
 @pytest.mark.parametrize(
@@ -43,21 +45,47 @@ def test_a_p_value_stays_with_its_method(make_evaluation):
     evaluation = make_evaluation(methods=("ensemble", "linear"))
     evaluation.scores.loc[1, ["balanced_accuracy", "p_value"]] = 0.75, 0.02
     assert summary(evaluation).endswith(
-        "99.0%), where chance is 50.0%; only the linear decoder was tested by permutation "
-        "(75.0%, p = 0.020)."
+        "99.0%), where chance is 50.0%. Only the linear decoder (75.0%) was tested by "
+        "permutation: p = 0.020."
     )
     evaluation.scores.loc[0, "p_value"] = 0.0001
     assert summary(evaluation).endswith("99.0%; p < 0.001), where chance is 50.0%.")
 
 
-def test_a_group_gives_its_own_test_or_counts_its_subjects(make_evaluation):
+def test_a_group_gives_its_test_its_count_and_the_prevalence(make_evaluation):
     evaluation = make_evaluation("123")
-    evaluation.scores["balanced_accuracy"] = [0.6, 0.7, 0.8]
+    evaluation.scores["balanced_accuracy"] = evaluation.scores["score"] = [0.6, 0.7, 0.8]
+    evaluation.scores["metric"] = "balanced_accuracy"
     evaluation.scores["p_value"] = [0.2, 0.04, 0.01]
-    add_group_tests(evaluation, {})
-    assert "70.0% in 3 subjects (95% CI 45.2% to 94.8%; p ≤ 0.05 in 2 of 3)" in summary(evaluation)
-    add_group_tests(evaluation, {"ensemble": full_null(0.7, np.full(99, 0.5))})
-    assert "(95% CI 45.2% to 94.8%; p = 0.010)" in summary(evaluation)
+    add_group_tests(evaluation, {"ensemble": full_null(0.7, np.full(9999, 0.5))})
+    assert summary(evaluation) == (
+        "The ensemble decoder reached a mean balanced accuracy of 70.0% in 3 subjects (95% CI "
+        "45.2% to 94.8%; p = 0.037 over subjects), where chance is 50.0%. Their own tests give "
+        "p ≤ 0.05 in 2 of 3 subjects, so at least 20% of the population has an effect (95% bound). "
+        "3 subjects are too few for a group test by sign flips to reach 0.05: it needs at least 5."
+    )
+
+
+def test_the_answer_says_what_was_asked_and_what_came_along(make_evaluation):
+    asked = {"target": "finger", "train": {"hand": ["A"]}, "test": {"hand": ["B", "C"]}}
+    text = summary(make_evaluation(settings=asked, notes=[Note("", companions=["cue"])]))
+    assert text.startswith(
+        "The target was finger; decoders were trained on hand = A and tested on hand = B or C. The "
+    )
+    assert text.endswith("includes the response to 'cue', which starts with the decoded trials.")
+
+
+@pytest.mark.parametrize(
+    ("method", "permutations", "reason"),
+    [
+        ("linear", 0, "--permutations 0 turns tests off"),
+        ("svm", None, "only with --permutations N"),
+        ("linear", None, "no valid relabelling"),
+    ],
+)
+def test_a_missing_p_value_is_explained(make_evaluation, method, permutations, reason):
+    evaluation = make_evaluation(methods=[method], settings={"permutations": permutations})
+    assert reason in summary(evaluation)
 
 
 def test_nothing_decoded():

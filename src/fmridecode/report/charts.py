@@ -18,6 +18,7 @@ TRACE_POINTS = 300
 STAR_LEVELS = (0.05, 0.01, 0.001)
 YARDSTICKS = (BASELINE, REFERENCE)
 LABEL_ROOM = 90  # characters along the width of a chart
+MAX_LABEL, LETTER_WIDTH = 44, 0.075  # characters; inches
 
 
 def score_chart(
@@ -45,10 +46,12 @@ def method_rows(
     labels: list[str], chance: float, row_height: float = 0.42, right: float = 0.3
 ) -> tuple[Figure, Axes]:
     """Empty axes of balanced accuracy, with a row per label from the top down."""
-    figure, axes = _chart(height=0.85 + row_height * len(labels), left=2.1, right=right)
+    labels = [_shortened(label) for label in labels]
+    left = max(2.1, 0.2 + LETTER_WIDTH * max(map(len, labels)))
+    figure, axes = blank_chart(height=0.85 + row_height * len(labels), left=left, right=right)
     axes.axvline(chance, color=MUTED, linestyle="--", linewidth=1)
     axes.text(chance, -0.65, "chance", ha="center", va="bottom", size=9, color=MUTED)
-    axes.set_yticks(range(len(labels)), labels)
+    axes.set_yticks(range(len(labels)), labels, parse_math=False)
     axes.set(xlim=(0, 1), ylim=(len(labels) - 0.4, -0.6))
     axes.xaxis.set_major_formatter(PercentFormatter(1))
     axes.set_xlabel("Balanced accuracy", size=9, color=INK)
@@ -57,7 +60,7 @@ def method_rows(
 
 def subject_chart(lead: pd.DataFrame, beside: pd.DataFrame) -> Figure:
     """A column per subject. They are numbered where their names would not fit."""
-    figure, axes = _chart(height=2.6, left=0.8)
+    figure, axes = blank_chart(height=2.6, left=0.8)
     x, size = np.arange(len(lead)) + 1, _dot_size(len(lead))
     others = beside.set_index("subject")["balanced_accuracy"].reindex(lead["subject"])
     edges = np.arange(len(x) + 1) + 0.5
@@ -83,7 +86,7 @@ def subject_chart(lead: pd.DataFrame, beside: pd.DataFrame) -> Figure:
 
 def search_chart(trace: pd.DataFrame) -> Figure:
     """One subject's search: the best error so far in every fold, and the first fold's chain."""
-    figure, axes = _chart(height=2.7, left=0.7)
+    figure, axes = blank_chart(height=2.7, left=0.7)
     folds = [_thinned(fold) for _, fold in trace.groupby("run", sort=False, dropna=False)]
     steps = folds[0]["evaluation"]
     axes.plot(steps, folds[0]["error"], ".", color="#aab3bf", ms=3, label="candidates, first fold")
@@ -100,6 +103,13 @@ def search_chart(trace: pd.DataFrame) -> Figure:
     return figure
 
 
+def _shortened(label: str) -> str:
+    """The middle goes, because names of regions differ at either end. SVG has no control codes."""
+    label = "".join(char if char.isprintable() or char == "\n" else " " for char in label)
+    half = MAX_LABEL // 2
+    return label if len(label) <= MAX_LABEL else f"{label[: half - 1]}…{label[-half:]}"
+
+
 def _test_mark(difference: float, p_value: float) -> str:
     stars = "*" * sum(p_value <= level for level in STAR_LEVELS)
     return f"{100 * difference:+.1f} {'untested' if np.isnan(p_value) else stars or 'n.s.'}"
@@ -113,7 +123,7 @@ def _thinned(fold: pd.DataFrame) -> pd.DataFrame:
     return fold.iloc[np.linspace(0, len(fold) - 1, min(len(fold), TRACE_POINTS)).astype(int)]
 
 
-def _chart(height: float, left: float, right: float = 0.3) -> tuple[Figure, Axes]:
+def blank_chart(height: float, left: float, right: float = 0.3) -> tuple[Figure, Axes]:
     """Sizes are in inches."""
     figure = Figure(figsize=(WIDTH, height))
     box = (left / WIDTH, 0.5 / height, 1 - (left + right) / WIDTH, 1 - 0.8 / height)

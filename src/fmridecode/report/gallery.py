@@ -2,6 +2,7 @@
 
 import io
 import re
+import warnings
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -23,10 +24,7 @@ _SVG_SETTINGS: dict[Any, Any] = {
 
 @dataclass
 class Gallery:
-    """Collects figures by file name.
-
-    Figures hold no user's text but plain subject names: the rest goes in the page.
-    """
+    """Collects figures by file name."""
 
     simulated: bool
     files: dict[str, bytes] = field(default_factory=dict)
@@ -48,7 +46,8 @@ class Gallery:
         if self.simulated:
             figure.text(0.995, 0.99, "simulated", ha="right", va="top", size=8, color=WARNING)
         svg = io.BytesIO()
-        with rc_context(_SVG_SETTINGS):
+        with rc_context(_SVG_SETTINGS), warnings.catch_warnings():
+            warnings.filterwarnings("ignore", "Glyph .* missing")  # the viewer's fonts draw it
             figure.savefig(svg, format="svg", dpi=DPI, metadata={"Date": None})
         return svg.getvalue()
 

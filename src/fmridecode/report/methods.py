@@ -11,9 +11,10 @@ from fmridecode.evaluate.result import Evaluation
 from fmridecode.log import facts
 from fmridecode.report.gallery import Gallery
 from fmridecode.report.overall import overall
+from fmridecode.report.question import question
 from fmridecode.report.references import REFERENCES
 from fmridecode.report.sections import Section
-from fmridecode.report.summary import counted
+from fmridecode.report.wording import counted
 
 
 class _Found:
@@ -29,7 +30,9 @@ class _Found:
 def methods(evaluation: Evaluation, gallery: Gallery) -> Section | None:
     if not evaluation.settings or not (evaluation.tables or evaluation.maps):
         return None
-    results = overall(evaluation) if "scores" in evaluation.tables else []
+    rows = overall(evaluation) if "scores" in evaluation.tables else []
+    results = {row["method"]: row for row in rows}
+    results |= {row["method"]: row for row in rows if row["n_tested"]}  # of any tested region
     return paragraph(
         evaluation.command,
         settings=evaluation.settings,
@@ -37,7 +40,8 @@ def methods(evaluation: Evaluation, gallery: Gallery) -> Section | None:
         n_failed=len(evaluation.failures),
         tables=evaluation.tables,
         kinds={brain_map.kind for brain_map in evaluation.maps},
-        results={row["method"]: row for row in results},
+        results=results,
+        question=question(evaluation.settings),
         found=_Found(evaluation.notes),
     )
 

@@ -7,17 +7,20 @@ from typing import Any
 import pandas as pd
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
+from fmridecode.evaluate.null import significant
 from fmridecode.evaluate.result import Evaluation, is_circular
 from fmridecode.report import across, aligned, predicted, searchlight, sections, studies
 from fmridecode.report.gallery import Gallery
 from fmridecode.report.methods import methods
 from fmridecode.report.nulls import nulls
+from fmridecode.report.region_scores import region_scores
 from fmridecode.report.regions import regions
 from fmridecode.report.subjects import brains, subjects
-from fmridecode.report.summary import counted, p_text, subject_title, summary
+from fmridecode.report.summary import summary
+from fmridecode.report.wording import counted, p_text, subject_title
 
 NO_VALUE = "\N{EN DASH}"
-_SCORES = (sections.failures, sections.scores, sections.by_subject)
+_SCORES = (sections.failures, region_scores, sections.scores, sections.by_subject)
 _CLOSING = (sections.notes, methods, sections.settings)
 # By command: the page's title, and what builds its sections.
 PAGES = {
@@ -81,13 +84,17 @@ def _environment() -> Environment:
         lstrip_blocks=True,
     )
     environment.filters |= {"percent": _percent, "plain": _plain, "counted": counted, "p": _p}
-    environment.filters["subject"] = subject_title
-    environment.tests["circular"] = is_circular
+    environment.filters |= {"subject": subject_title, "decimal": _decimal}
+    environment.tests |= {"circular": is_circular, "significant": significant}
     return environment
 
 
 def _percent(share: float) -> str:
     return NO_VALUE if pd.isna(share) else f"{share:.1%}"
+
+
+def _decimal(value: float) -> str:
+    return NO_VALUE if pd.isna(value) else f"{value:.3f}"
 
 
 def _p(p_value: float) -> str:

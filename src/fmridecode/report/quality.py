@@ -9,7 +9,7 @@ import pandas as pd
 from fmridecode.report.methods import paragraph
 from fmridecode.report.page import page_of
 from fmridecode.report.sections import Section, settings_section
-from fmridecode.report.summary import counted
+from fmridecode.report.wording import counted
 
 MAX_PICTURED = 8  # scans on the page of all subjects
 

@@ -52,6 +52,11 @@ REFERENCES = {
         "Holm, S. (1979). A simple sequentially rejective multiple test procedure. Scandinavian "
         "Journal of Statistics, 6(2), 65-70.",
     ),
+    "ince": (
+        "Ince et al., 2021",
+        "Ince, R. A. A., Paton, A. T., Kay, J. W., & Schyns, P. G. (2021). Bayesian inference of "
+        "population prevalence. eLife, 10, e62461. doi:10.7554/eLife.62461",
+    ),
     "kriegeskorte": (
         "Kriegeskorte et al., 2006",
         "Kriegeskorte, N., Goebel, R., & Bandettini, P. (2006). Information-based functional brain "

@@ -7,8 +7,8 @@ import pandas as pd
 from fmridecode.evaluate.regions import STRENGTHS
 from fmridecode.evaluate.result import Evaluation
 from fmridecode.report.gallery import Gallery
+from fmridecode.report.overall import lead_method
 from fmridecode.report.sections import Section
-from fmridecode.report.summary import lead_method
 
 MAX_REGIONS = 10
 

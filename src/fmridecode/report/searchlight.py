@@ -10,7 +10,7 @@ from fmridecode.evaluate.result import Evaluation
 from fmridecode.report.brain import Scale, peak_column, slice_figure
 from fmridecode.report.gallery import Gallery
 from fmridecode.report.sections import Section
-from fmridecode.report.summary import subject_title
+from fmridecode.report.wording import subject_title
 
 MAX_SUBJECTS = 12
 MAX_PEAKS = 10

@@ -12,8 +12,7 @@ from fmridecode.evaluate.result import Evaluation
 from fmridecode.report.charts import score_chart, subject_chart
 from fmridecode.report.gallery import Gallery
 from fmridecode.report.notes import gathered_notes
-from fmridecode.report.overall import overall
-from fmridecode.report.summary import lead_method
+from fmridecode.report.overall import best_region, by_region, lead_method, overall
 
 MAX_MATRIX = 40  # conditions; a larger matrix cannot be read, and grows with the square
 MAX_CONFUSIONS = 20
@@ -37,7 +36,7 @@ def failures(evaluation: Evaluation, gallery: Gallery) -> Section | None:
 
 
 def scores(evaluation: Evaluation, gallery: Gallery) -> Section | None:
-    if "scores" not in evaluation.tables:
+    if "scores" not in evaluation.tables or by_region(evaluation):
         return None
     table, rows = evaluation.scores, overall(evaluation)
     comparisons = evaluation.tables.get("comparisons")
@@ -53,7 +52,7 @@ def scores(evaluation: Evaluation, gallery: Gallery) -> Section | None:
 
 def by_subject(evaluation: Evaluation, gallery: Gallery) -> Section | None:
     table = evaluation.tables.get("scores")
-    if table is None or table["subject"].nunique() == 1:
+    if table is None or table["subject"].nunique() == 1 or by_region(evaluation):
         return None
     lead = lead_method(table["method"])
     beside = next((m for m in table["method"] if m in (BASELINE, "linear") and m != lead), None)
@@ -74,6 +73,7 @@ def conditions(evaluation: Evaluation, gallery: Gallery) -> Section | None:
         return None
     content = {
         "method": predictions["method"].iloc[0],
+        "region": best_region(evaluation),
         "n_subjects": predictions["subject"].nunique(),
         "confusions": confusions(predictions),
     }
@@ -94,10 +94,13 @@ def settings_section(values: dict[str, Any]) -> Section:
 
 
 def lead_predictions(evaluation: Evaluation) -> pd.DataFrame | None:
+    """Those of the lead method, in its best region if there are regions."""
     if "predictions" not in evaluation.tables:
         return None
     table = evaluation.predictions
     method = lead_method(table["method"].unique())
+    if by_region(evaluation):
+        table = table[table["roi"] == best_region(evaluation)]
     return None if method is None else table[table["method"] == method]
 
 

@@ -17,6 +17,7 @@ from fmridecode.report.brain import (
 )
 from fmridecode.report.charts import search_chart
 from fmridecode.report.gallery import Gallery
+from fmridecode.report.overall import by_region
 from fmridecode.report.regions import lead_regions, strongest
 from fmridecode.report.sections import Section, confusions, lead_predictions
 
@@ -29,10 +30,10 @@ OF_CONDITIONS = {"pattern": signed_figure, "z": z_figure, "weights": signed_figu
 
 
 def brains(evaluation: Evaluation, gallery: Gallery) -> Section | None:
-    predictions, regions = lead_predictions(evaluation), lead_regions(evaluation)
-    if predictions is None or not evaluation.maps:
+    names = list(dict.fromkeys(m.subject for m in evaluation.maps if m.subject is not None))
+    if not names:
         return None
-    names, room, details = list(predictions["subject"].unique()), MAX_CONDITION_MAPS, []
+    regions, room, details = lead_regions(evaluation), MAX_CONDITION_MAPS, []
     for name in names[:MAX_SUBJECTS]:
         maps: defaultdict[str, list[BrainMap]] = defaultdict(list)
         for brain_map in evaluation.maps:
@@ -53,7 +54,7 @@ def brains(evaluation: Evaluation, gallery: Gallery) -> Section | None:
 def subjects(evaluation: Evaluation, gallery: Gallery) -> Section | None:
     """Each subject's confusions and chosen settings, and the course of the first one's searches."""
     predictions = lead_predictions(evaluation)
-    if predictions is None:
+    if predictions is None or by_region(evaluation):
         return None
     names, details = list(predictions["subject"].unique()), list[dict[str, Any]]()
     for name in names[:MAX_SUBJECTS]:

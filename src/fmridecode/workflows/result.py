@@ -10,8 +10,9 @@ import pandas as pd
 from fmridecode.align.template import Template
 from fmridecode.evaluate.result import Evaluation
 from fmridecode.report.notes import gathered_notes
-from fmridecode.report.overall import overall
-from fmridecode.report.summary import p_text, summary
+from fmridecode.report.overall import by_region, lead_method, overall, ranked
+from fmridecode.report.summary import summary
+from fmridecode.report.wording import p_text
 from fmridecode.workflows.formats import table_bytes
 from fmridecode.workflows.outputs import REPORT, Outputs
 from fmridecode.workflows.settings import Settings
@@ -20,10 +21,10 @@ if TYPE_CHECKING:
     from fmridecode.report.page import Report
 
 _PRINTED_COLUMNS = [
-    *("subject", "method", "accuracy", "balanced_accuracy"),
-    *("ci_low", "ci_high", "chance", "p_value"),
+    *("subject", "method", "roi", "accuracy", "balanced_accuracy", "auc"),
+    *("ci_low", "ci_high", "chance", "p_value", "p_corrected", "significant"),
 ]
-_PRINTED_ROWS = 18  # with more, the means over subjects are printed
+_PRINTED_ROWS = 18  # with more, the means over subjects are printed, or the best regions
 
 
 @dataclass(eq=False, repr=False)
@@ -55,8 +56,10 @@ class Result(Evaluation):
         if self.command == "study":
             return self.tables["study"][["method", "balanced_accuracy", "f1", "search_error"]]
         scores = self.tables.get("scores", pd.DataFrame())
-        if len(scores) > _PRINTED_ROWS or (len(scores) and self.command == "across"):
-            scores = pd.DataFrame(overall(self))
+        if by_region(self):
+            scores = _printed_regions(self)
+        elif len(scores) > _PRINTED_ROWS or (len(scores) and self.command == "across"):
+            scores = pd.DataFrame(overall(self)).drop(columns="p_corrected")
         return scores.reindex(columns=_PRINTED_COLUMNS).dropna(axis="columns", how="all")
 
     def __repr__(self) -> str:
@@ -70,9 +73,11 @@ class Result(Evaluation):
 
     def __str__(self) -> str:
         scores = self._printed_scores
-        if "p_value" in scores:
-            scores["p_value"] = scores["p_value"].map(p_text, na_action="ignore")
+        for name in scores.columns.intersection(["p_value", "p_corrected"]):
+            scores[name] = scores[name].map(p_text, na_action="ignore")
         table = scores.to_string(index=False, na_rep="n/a", float_format="{:.3f}".format)
+        if by_region(self) and (hidden := len(overall(self)) - len(scores)):
+            table += f"\n... and {hidden:,} more rows in the tables."
         paragraphs = [
             "\n".join(f"Note: {note}" for note in gathered_notes(self)),
             "" if scores.empty else table,
@@ -89,6 +94,17 @@ class Result(Evaluation):
             '<iframe title="fmridecode report" style="width:100%;height:720px;border:0" '
             f'srcdoc="{escape(_render(self).html)}"></iframe>'
         )
+
+
+def _printed_regions(result: Result) -> pd.DataFrame:
+    rows = overall(result)
+    if len(rows) > _PRINTED_ROWS:
+        lead = lead_method(row["method"] for row in rows)
+        rows = sorted(ranked(rows), key=lambda row: row["method"] != lead)[:_PRINTED_ROWS]
+    table = pd.DataFrame(rows).drop(columns="accuracy")
+    if table["n_tested"].max() > 1:
+        table["significant"] = [f"{row['n_significant']} of {row['n_tested']}" for row in rows]
+    return table
 
 
 def _render(result: Result) -> "Report":
