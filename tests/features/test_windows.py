@@ -14,6 +14,7 @@ from fmridecode.features.trials import find_trials
 from fmridecode.features.windows import WindowFeatures
 from fmridecode.io.events import read_events
 from fmridecode.io.notes import Findings
+from fmridecode.io.selection import Selection
 
 SPACE = VolumeSpace.from_mask(np.ones((4, 4, 3), bool), np.eye(4))
 
@@ -107,7 +108,9 @@ def test_a_trial_that_overruns_is_dropped_and_named(rng):
 
 
 def real_trials(path, n_volumes, t_r, conditions=()):
-    events = read_events(path, "1", n_volumes * t_r, conditions, Findings())
+    events = read_events(
+        path, "1", n_volumes * t_r, Selection(conditions=tuple(conditions)), Findings()
+    )
     return find_trials([design(events, n_volumes, t_r)], 9)[0]
 
 

@@ -14,7 +14,7 @@ HEADER = "onset\tduration\ttrial_type\n"
 
 
 def events(folder, text):
-    return read_events(folder.text("events.tsv", text), "1", 100, (), Findings())
+    return read_events(folder.text("events.tsv", text), "1", 100, Selection(), Findings())
 
 
 @pytest.mark.parametrize("spelling", ["a\xa0é", "a e\u0301", "a é\u200b"])
@@ -66,8 +66,10 @@ def test_sub_43_of_ds000107_is_read_once_corrected(real_data):
     folder = real_data / "events"
     for path in (folder / "ds000107/sub-43/func").iterdir():
         with pytest.raises(InputError, match="start outside the run"):
-            read_events(path, "1", 164 * 3, (), Findings())
-        fixed = read_events(folder / "ds000107-sub43-fixed" / path.name, "1", 492, (), Findings())
+            read_events(path, "1", 164 * 3, Selection(), Findings())
+        fixed = read_events(
+            folder / "ds000107-sub43-fixed" / path.name, "1", 492, Selection(), Findings()
+        )
         assert fixed["condition"].nunique() == 4
 
 
@@ -76,7 +78,7 @@ def test_unusable_rows_of_ds000116_are_counted(real_data):
     for path in (real_data / "events/ds000116").glob("sub-0[1-4]/func/*visual*"):
         chosen = [f"visual {kind} stimulus presentation" for kind in ("oddball", "standard")]
         findings, notes = Findings(), []
-        read_events(path, "1", 340, chosen, findings)
+        read_events(path, "1", 340, Selection(conditions=tuple(chosen)), findings)
         findings.report(notes)
         counts.append(pd.read_csv(path, sep="\t")[["onset", "trial_type"]].isna().any(axis=1).sum())
         assert (f"onset or trial_type ({counts[-1]})" in " ".join(notes)) == (counts[-1] > 0)

@@ -33,7 +33,7 @@ def load(folder, text, data=None, **selection):
 def test_spreadsheet_forms(folder, text):
     samples, _ = load(folder, text)
     assert_array_equal(samples.values, folder.matrix[[3, 0]])
-    assert samples.rows.to_numpy().tolist() == [
+    assert samples.rows[["subject", "run", "condition", "use", "source"]].to_numpy().tolist() == [
         ["01", "1", "NA", "decode", "a.nii.gz[3]"],
         ["01", "2", "é/<b>", "decode", "a.nii.gz[0]"],
     ]

@@ -67,7 +67,7 @@ def test_a_table_may_list_one_hemisphere_or_both(folder, listed):
         folder.text("t.tsv", f"subject\tpath\tvolume\tcondition\n{rows}"), Selection()
     )
     assert_array_equal(study.load("s", study.space(["s"], []), []).values, VALUES[[2, 0]])
-    assert len(study.files("s")) == 3
+    assert len(study.files("s")) == 2
 
 
 def test_hemispheres_that_disagree(folder):

@@ -198,7 +198,7 @@ def test_commands_preprocess_raw_scans_once(raw, phantom, tmp_path, monkeypatch)
     assert len(list(tmp_path.glob("results/*.npz"))) == 1
     assert set(raw.rglob("sub-01*.nii.gz")) <= set(study.files("sub-01"))
     rows = plan_rows(study, "sub-01", True, notes)
-    maps = read_maps(study, rows, study.space(["sub-01"], notes), settings, notes)
+    maps = read_maps(study, rows, study.space(["sub-01"], notes), notes)
     assert len(maps.rows) == len(maps.values) == 4
     assert any("Reused 2 of 2 runs" in note for note in notes)
     assert contents(raw) == before

@@ -3,8 +3,7 @@ import pytest
 
 from fmridecode import InputError
 from fmridecode.data.run import Design
-from fmridecode.workflows.reading import high_pass_cutoff
-from fmridecode.workflows.settings import ReadingSettings
+from fmridecode.sources.bids import high_pass_cutoff
 
 
 def design(name, high_pass=None, n_confounds=0):
@@ -14,7 +13,7 @@ def design(name, high_pass=None, n_confounds=0):
 
 def test_confounds_must_leave_a_run_degrees_of_freedom():
     with pytest.raises(InputError, match=r"95 confounds .* 0 degrees of freedom"):
-        high_pass_cutoff(ReadingSettings(high_pass=90), [design("1", n_confounds=95)], [])
+        high_pass_cutoff(90, [design("1", n_confounds=95)], [])
 
 
 @pytest.mark.parametrize(
@@ -28,5 +27,5 @@ def test_confounds_must_leave_a_run_degrees_of_freedom():
 def test_a_cutoff_is_noted_only_where_it_is_used(earlier, told):
     designs = [design(n, c) for n, c in zip("12", earlier, strict=True)]
     notes = []
-    assert high_pass_cutoff(ReadingSettings(high_pass=90), designs, notes) == 90
+    assert high_pass_cutoff(90, designs, notes) == 90
     assert notes == [f"Each run was detrended{told} and scaled to unit variance."]

@@ -24,8 +24,10 @@ class Design:
         False for non-steady-state volumes.
     confounds : (n_volumes, n_confounds) float
     events : data frame sorted by onset
-        ``onset`` and ``duration`` in seconds, ``condition`` as text, and ``decoded``, which is
-        False for conditions that are modelled but not classified.
+        ``onset`` and ``duration`` in seconds; ``condition``, the event's type; and ``decoded``,
+        which is False for types that are modelled but give no trials. Events from a file also
+        have the user's own columns, the target's ``value``, its class ``label``, a ``side``, and
+        ``kept``, which is False where the question leaves the event out.
     high_pass : float or None
         The cut-off in seconds of a filter that the file has already been through.
     """
@@ -43,6 +45,14 @@ class Design:
     def resting(self) -> bool:
         """Whether the run is there only for its time series."""
         return self.events.empty
+
+    @property
+    def answered_events(self) -> pd.DataFrame:
+        """The events, of which those that no question was put to are labelled by their type."""
+        if "label" in self.events:
+            return self.events
+        types = self.events["condition"]
+        return self.events.assign(value=types, label=types, side="", kept=self.events["decoded"])
 
     @property
     def frame_times(self) -> np.ndarray:

@@ -18,6 +18,7 @@ class Samples:
     rows : data frame with a default index
         Text columns ``subject``, ``run``, ``condition``, ``use`` (``align`` or ``decode``), each
         ``""`` where the input does not say, and ``source``, which identifies the file and volume.
+        A table's rows also have a ``side`` and the user's own columns.
     """
 
     values: np.ndarray

@@ -1,6 +1,7 @@
 """Runs to one map per run and condition."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -16,7 +17,7 @@ def condition_rows(subject: str, designs: Sequence[Design]) -> pd.DataFrame:
     """The rows that `condition_maps` will give, known before any voxel is read."""
     rows = [
         (subject, design.name, condition, "", f"{design.source}[{condition}]")
-        for design in designs
+        for design in map(_by_label, designs)
         for condition in _conditions(design).tolist()
     ]
     return pd.DataFrame(rows, columns=["subject", "run", "condition", "use", "source"])
@@ -30,7 +31,7 @@ def condition_maps(recording: Recording, high_pass: float, t_maps: bool = False)
     """
     maps = []
     for run in recording.runs:
-        design, steady = run.design, run.design.steady
+        design, steady = _by_label(run.design), run.design.steady
         drifts = nuisance_regressors(design, high_pass)
         clean(run.signal, drifts, steady)
         events = design.events[design.events["decoded"]]
@@ -42,6 +43,13 @@ def condition_maps(recording: Recording, high_pass: float, t_maps: bool = False)
         maps.append(fixed_effects_t([fit]) if t_maps else fit.effects)
     rows = condition_rows(recording.subject, [run.design for run in recording.runs])
     return Samples(np.vstack(maps), rows, recording.space)
+
+
+def _by_label(design: Design) -> Design:
+    """A map is made of a label's events. Those that the question leaves out keep their type."""
+    events = design.answered_events
+    types = events["condition"].where(~events["kept"], events["label"])
+    return replace(design, events=events.assign(condition=types, decoded=events["kept"]))
 
 
 def _conditions(design: Design) -> np.ndarray:

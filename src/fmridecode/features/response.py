@@ -8,6 +8,7 @@ from fmridecode.data.run import Design
 
 _STEP = 0.05  # the duration of an instantaneous event, in seconds
 _LENGTH = 32.0
+_VOLUMES_PER_TYPE = 8
 
 
 # The response to a step: the integral of SPM's difference of two gamma densities.
@@ -46,9 +47,21 @@ def neighbour_regressors(design: Design) -> np.ndarray:
     """
     events = design.events
     others = events[~events["decoded"] & ~events["condition"].isin(companions(design))]
+    others = _rare_as_one(others, max(len(design.steady) // _VOLUMES_PER_TYPE, 1))
     names, times = np.unique(others["condition"].to_numpy(str)), design.frame_times
     early, late = (regressors(others, names, times + shift) for shift in (0.5, -0.5))
     return np.hstack([regressors(others, names, times), early - late])
+
+
+def _rare_as_one(events: pd.DataFrame, most: int) -> pd.DataFrame:
+    """At most `most` types, since two regressors for each of many would use up the run."""
+    types = events["condition"].to_numpy(str)
+    names, counts = np.unique(types, return_counts=True)
+    if len(names) <= most:
+        return events
+    # Types as rare as each other are treated alike, so that their names decide nothing.
+    frequent = names[counts > np.sort(counts)[-most]]
+    return events.assign(condition=np.where(np.isin(types, frequent), types, ""))
 
 
 def companions(design: Design) -> list[str]:

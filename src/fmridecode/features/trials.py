@@ -1,10 +1,12 @@
 """From events to samples: blocks in a block design, single trials otherwise."""
 
+from collections import Counter
 from collections.abc import Sequence
 
 import numpy as np
 import pandas as pd
 
+from fmridecode.data.question import OWN
 from fmridecode.data.run import Design
 from fmridecode.features.response import companions, responses
 from fmridecode.log import Note
@@ -23,10 +25,11 @@ def find_trials(
 ) -> tuple[pd.DataFrame, list[str]]:
     """A row per sample, and notes on what was found.
 
-    The columns are `run` (its name), `run_index`, `condition`, `onset`, `duration`, `events` (its
-    rows of the design's events), `first` (the first volume from the onset on) and `usable`. That is
-    False where the run's steady state lacks a part of the `window` volumes from there or, where
-    `samples` are not cut as windows, half of the expected response.
+    The columns are `run` (its name), `run_index`, `source`, `condition` (the label, or ""), `side`,
+    `onset`, `duration`, `events` (its rows of the design's events), `first` (the first volume from
+    the onset on), `usable`, and the user's own. `usable` is False where the question leaves the
+    sample out, and where the run's steady state lacks a part of the `window` volumes from `first`
+    or, where `samples` are not cut as windows, half of the expected response.
     """
     events = grouped_events(designs)
     sizes = events.groupby(["run_index", "group"])["onset"].transform("size")
@@ -60,12 +63,20 @@ def grouped_events(designs: Sequence[Design]) -> pd.DataFrame:
     """The decoded events of all runs, with their streak as `group`."""
     runs = []
     for index, design in enumerate(designs):
-        events = design.events[design.events["decoded"]]
-        end = events["onset"] + events["duration"]
-        runs.append(
-            events.assign(event=events.index, end=end, group=streaks(events), run_index=index)
-        )
-    return pd.concat(runs, ignore_index=True)
+        events = design.answered_events[design.events["decoded"]]
+        runs.append(events.assign(event=events.index, group=streaks(events), run_index=index))
+    events = pd.concat([run for run in runs if len(run)] or runs, ignore_index=True)
+    events["end"] = events["onset"] + events["duration"]
+    valued = events[events["value"] != ""]
+    if valued["value"].to_numpy(str).tolist() == valued["condition"].to_numpy(str).tolist():
+        return events
+    # Where the target varies within most streaks, a streak is not what it describes.
+    if (valued.groupby(["run_index", "group"])["value"].transform("nunique") > 1).mean() > 0.5:
+        known = events["value"].where(events["value"] != "").ffill().fillna("")
+        events["condition"] = events["condition"].astype(str) + " " + known.astype(str)
+        changes = events[["group", "condition"]] != events[["group", "condition"]].shift()
+        events["group"] = changes.any(axis=1).cumsum()
+    return events
 
 
 def trial_table(
@@ -75,13 +86,16 @@ def trial_table(
     if not in_blocks:
         events["group"] = events.index
     trials = events.groupby(["run_index", "group"], as_index=False).agg(
-        condition=("condition", "first"),
         onset=("onset", "min"),
         end=("end", "max"),
         events=("event", tuple),
     )
     trials["duration"] = trials["end"] - trials["onset"]
     trials["run"] = [designs[index].name for index in trials["run_index"]]
+    trials["source"] = [designs[index].source for index in trials["run_index"]]
+    answers = _of_most_events(events)
+    kept = answers.pop("kept").to_numpy() != ""
+    trials = pd.concat([trials, answers.rename(columns={"label": "condition"})], axis=1)
     windowed = cuts_windows(samples, trials)
     first, usable = np.zeros(len(trials), int), np.zeros(len(trials), bool)
     for index, own in trials.groupby("run_index"):
@@ -91,7 +105,7 @@ def trial_table(
             usable[own.index] = _window_fits(design, first[own.index], window)
         else:
             usable[own.index] = _seen_shares(design, own) >= _LEAST_SEEN
-    trials["first"], trials["usable"] = first, usable
+    trials["first"], trials["usable"] = first, usable & kept
 
     unit = "blocks" if are_blocks(trials) else "trials"
     found = "an event-related design:"
@@ -100,8 +114,12 @@ def trial_table(
     runs = "1 run" if len(designs) == 1 else f"{len(designs)} runs"
     sentence = f"Found {found} {len(trials)} {unit} in {runs}."
     notes: list[str] = [Note(sentence, design=unit, windowed=windowed)]
-    if not usable.all():
-        lost = trials[~usable]
+    if not kept.all():
+        notes.append(
+            f"{np.sum(~kept):,} of the {unit} are modelled but not decoded, for having no label "
+            "or not passing the filters."
+        )
+    if len(lost := trials[kept & ~usable]):
         named = [f"{t.condition} at {t.onset:g} s in run {t.run}" for t in lost.itertuples()]
         parts = f"{window} volumes" if windowed else "responses"
         notes.append(
@@ -115,6 +133,22 @@ def trial_table(
         )
         notes.append(Note(sentence, companions=along))
     return trials.drop(columns=["group", "end"]), notes
+
+
+def _of_most_events(events: pd.DataFrame) -> pd.DataFrame:
+    """For each group and text column, the value of most of its events, or else ""."""
+    names = ["label", "side", "kept", *(name for name in events if name.startswith(OWN))]
+    # A group that has no one label must not pass for a sample whose label is yet to be predicted.
+    kept = np.where(events["kept"], events["label"].astype(str) + ".", "")
+    cells = events.assign(kept=kept)[names].to_numpy(object)
+    groups = events.groupby(["run_index", "group"]).ngroup().to_numpy()
+    starts = np.flatnonzero(np.diff(groups, prepend=-1))
+    most = cells[starts]
+    for row, own in enumerate(np.split(cells, starts[1:])):
+        if len(own) > 1:
+            commonest = (Counter(column.tolist()).most_common(1)[0] for column in own.transpose())
+            most[row] = [value if count > len(own) / 2 else "" for value, count in commonest]
+    return pd.DataFrame(most, columns=names, dtype=str)
 
 
 def _window_fits(design: Design, first: np.ndarray, window: int) -> list[bool]:

@@ -1,28 +1,41 @@
 """A BIDS dataset as designs and recordings."""
 
+from collections import defaultdict
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from fmridecode.data.question import Question, own_values, values_by_column
 from fmridecode.data.run import Design, Recording, Run
 from fmridecode.data.space import Space
 from fmridecode.errors import InputError
 from fmridecode.io import masks
 from fmridecode.io.bids_layout import RunFiles, find_layout
 from fmridecode.io.confounds import StudyConfounds, read_confounds
-from fmridecode.io.events import check_onset_units, missing_events, no_events, read_events
+from fmridecode.io.event_types import USUAL_TARGET, with_types
+from fmridecode.io.events import (
+    check_onset_units,
+    checked_events,
+    events_table,
+    missing_events,
+    no_events,
+    usable_events,
+)
 from fmridecode.io.images import Image, image_files, open_image
 from fmridecode.io.meshes import with_meshes
 from fmridecode.io.notes import Findings, listing
+from fmridecode.io.participants import Participants
 from fmridecode.io.selection import Selection
 from fmridecode.io.timing import read_timing
 from fmridecode.parallel import each
 
 
 class BidsStudy:
-    """Opening reads only file names, so one subject's faults never stop another."""
+    """Opening reads no image, and one subject's faults never stop another."""
 
     def __init__(self, path: Path, selection: Selection) -> None:
         self.notes: list[str] = []
@@ -34,6 +47,15 @@ class BidsStudy:
         self.on_surface = self._layout.on_surface
         runs = (run for own in self._layout.runs.values() for run in own)
         self._confounds = StudyConfounds([path for run in runs for path in run.confounds])
+        self._participants = Participants([path, *self._layout.roots], self.notes)
+        self._tables: dict[Path, pd.DataFrame] = {}
+        self._opened: dict[str, tuple[list[tuple[Design, Image]], list[str]]] = {}
+        if selection.question != Question() and not selection.saved:
+            self._check_spelling(path)
+
+    def __getstate__(self) -> dict[str, Any]:
+        """A worker needs one subject's tables, and reads them sooner than it is sent all."""
+        return vars(self) | {"_tables": {}, "_opened": {}}
 
     def files(self, subject: str) -> list[Path]:
         runs = self._layout.runs[subject]
@@ -91,7 +113,8 @@ class BidsStudy:
 
     def _masks(self, runs: list[RunFiles]) -> list[Path]:
         if self._selection.mask is not None:
-            return [self._selection.mask]
+            subjects = (run.entities["subject"] for run in runs)
+            return list(dict.fromkeys(map(self._selection.mask_of, subjects)))
         return list(dict.fromkeys(path for run in runs for path in run.masks))
 
     def _runs(self, subject: str) -> list[RunFiles]:
@@ -102,22 +125,85 @@ class BidsStudy:
             _only([other.bold for other in runs if other.name == run.name], "images", run)
         return runs
 
+    def _check_spelling(self, path: Path) -> None:
+        """Refuse a column or value that nobody has. The first subject usually has them all."""
+        known: dict[str, set[str]] = defaultdict(set)
+        problem = None
+        for runs in self._layout.runs.values():
+            for run in runs:
+                with suppress(InputError):  # it is told when the subject is read
+                    for table in map(self._table, run.events):
+                        for name, value in self._of_run(run).items():
+                            known[name].update([] if name in table else [value])
+                        for name, cells in zip(table, table.to_numpy().T, strict=True):
+                            known[name].update(cells)
+            if known and not (problem := self._selection.question.unknown(known, USUAL_TARGET)):
+                return
+        if problem:
+            raise InputError(f"{path} {problem}")
+
+    def _table(self, path: Path) -> pd.DataFrame:
+        if path not in self._tables:
+            self._tables[path] = events_table(path, self._selection)
+        return self._tables[path]
+
+    def _of_run(self, run: RunFiles) -> dict[str, str]:
+        """The columns that all of a run's events share."""
+        line = self._participants.of(run.entities["subject"])
+        return run.entities | {name: line[name] for name in line if name not in run.entities}
+
     def _open(self, subject: str, notes: list[str]) -> list[tuple[Design, Image]]:
-        findings = Findings()
-        runs = self._runs(subject)
-        opened = [self._open_run(run, findings) for run in runs]
+        """Kept, since every step of a command asks."""
+        if subject not in self._opened:
+            found: list[str] = []
+            self._opened[subject] = self._open_anew(subject, found), found
+        opened, found = self._opened[subject]
+        notes += [sentence for sentence in found if sentence not in notes]
+        return opened
+
+    def _open_anew(self, subject: str, notes: list[str]) -> list[tuple[Design, Image]]:
+        findings, runs = Findings(), self._runs(subject)
+        opened = self._open_runs(runs, findings)
         check_onset_units(findings, [path for run in runs for path in run.events])
-        found = {name for design, _ in opened for name in design.events["condition"]}
-        if found:
-            self._selection.check_conditions(found, subject)
-        if (rest := self._selection.align_task) and not any(d.resting for d, _ in opened):
+        designs = [design for design, _ in opened if not design.resting]
+        if designs:
+            self._check_answers(subject, pd.concat([d.events for d in designs]), findings)
+        if (rest := self._selection.align_task) and len(designs) == len(opened):
             raise InputError(f"{subject} has no run of the task {rest!r} to align on. Add one.")
-        findings.add_lookalikes(found)
-        idle = [d.name for d, _ in opened if not (d.resting or d.events["decoded"].any())]
+        idle = [design.name for design in designs if not design.events["kept"].any()]
         findings.add("Runs left out for having none of the chosen conditions", idle)
-        _note_lacking([design for design, _ in opened], findings)
+        _note_lacking(designs, findings)
         findings.report(notes)
         return [(design, image) for design, image in opened if design.name not in idle]
+
+    def _check_answers(self, subject: str, events: pd.DataFrame, findings: Findings) -> None:
+        selection, types = self._selection, own_values(events, USUAL_TARGET)
+        selection.check_conditions(set(np.where(types == "", events["value"], types)), subject)
+        findings.add_lookalikes(events["value"])
+        if selection.question == Question():
+            return
+        if not events["kept"].any():
+            known = values_by_column(events)
+            if not selection.saved and (problem := selection.question.unknown(known, USUAL_TARGET)):
+                raise InputError(f"{subject} {problem}")
+            raise selection.nothing_left(subject)
+        if not selection.saved:
+            selection.question.check_sides(events[events["kept"]], subject)
+
+    def _open_runs(self, runs: list[RunFiles], findings: Findings) -> list[tuple[Design, Image]]:
+        """Together, since an event's type depends on the subject's other events."""
+        opened = [self._open_run(run, findings) for run in runs]
+        timed = [index for index, run in enumerate(runs) if not run.resting]
+        if not timed:
+            return opened
+        in_files = {name for index in timed for name in self._table(runs[index].events[0])}
+        of_runs = {name for run in runs for name in self._of_run(run)} - in_files
+        typed = with_types([opened[index][0].events for index in timed], self._selection, of_runs)
+        for index, events in zip(timed, typed, strict=True):
+            design, image = opened[index]
+            events = checked_events(events, image.n_volumes * design.t_r, runs[index].events[0])
+            opened[index] = replace(design, events=events), image
+        return opened
 
     def _open_run(self, run: RunFiles, findings: Findings) -> tuple[Design, Image]:
         image = open_image(run.bold)
@@ -140,23 +226,15 @@ class BidsStudy:
     def _events(
         self, run: RunFiles, n_volumes: int, t_r: float, findings: Findings
     ) -> pd.DataFrame:
-        asked, events_file = self._selection, _only(run.events, "events files", run)
-        if events_file is None:
+        path = _only(run.events, "events files", run)
+        if path is None:
             raise missing_events(run.bold)
-        return read_events(
-            events_file,
-            run.name,
-            n_volumes * t_r,
-            asked.conditions,
-            findings,
-            asked.unlabelled,
-            asked.ignored,
-            t_r,
-        )
+        table, seconds, of_run = self._table(path), n_volumes * t_r, self._of_run(run)
+        return usable_events(table, path, run.name, seconds, self._selection, findings, t_r, of_run)
 
 
 def _note_lacking(designs: list[Design], findings: Findings) -> None:
-    held = {d.name: set(d.events["condition"][d.events["decoded"]]) - {""} for d in designs}
+    held = {d.name: set(d.events["label"][d.events["kept"]]) - {""} for d in designs}
     every = set().union(*held.values())
     findings.add(
         "Runs that lack a condition",

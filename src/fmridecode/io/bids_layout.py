@@ -1,10 +1,14 @@
 """From a BIDS folder and the user's choices to each run's files."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from urllib.parse import unquote, urlsplit
 from urllib.request import url2pathname
 
+import pandas as pd
+
+from fmridecode.data.question import OWN, Question
+from fmridecode.data.spelling import column_name, matching, offer
 from fmridecode.errors import InputError
 from fmridecode.io.bids_names import BidsFile, Dataset
 from fmridecode.io.images import main_file, on_surface
@@ -31,6 +35,7 @@ class RunFiles:
     confounds: list[Path]
     masks: list[Path]
     resting: bool = False
+    entities: dict[str, str] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
@@ -41,6 +46,7 @@ class Layout:
     simulated: bool
     on_surface: bool
     meshes: dict[str, list[Path]]
+    roots: list[Path]
 
 
 def find_layout(path: Path, selection: Selection, notes: list[str]) -> Layout:
@@ -60,7 +66,8 @@ def find_layout(path: Path, selection: Selection, notes: list[str]) -> Layout:
     subjects = selection.subjects_among(sorted(present), dataset.root)
     bolds = [bold for bold in bolds if _subject(bold) in subjects]
     rest = selection.align_task and selection.align_task.removeprefix("task-")
-    bolds = _of_tasks(bolds, selection.task, rest, path)
+    bolds = _of_tasks(bolds, selection, rest, path)
+    several = len({_task(bold) for bold in bolds} - {rest}) > 1
     bolds = _of_desc(bolds, selection.desc, path)
     bolds = _of_one_space(bolds, selection.space, path, notes)
     bolds = _of_one_version(bolds, path, notes)
@@ -83,12 +90,7 @@ def find_layout(path: Path, selection: Selection, notes: list[str]) -> Layout:
         own = sorted((bold for bold in bolds if _subject(bold) == subject), key=_run_order)
         if own or selection.participant_label:
             files = [_files_of(b, own, dataset, raws, event_sources) for b in own]
-            runs[subject] = [
-                replace(run, name=f"{rest}-{run.name}", events=[], resting=True)
-                if rest and bold.entities.get("task") == rest
-                else run
-                for bold, run in zip(own, files, strict=True)
-            ]
+            runs[subject] = [_with_task(run, rest, several) for run in files]
         else:
             findings.add("Subjects left out for having no run of this task and space", [subject])
     findings.add(
@@ -115,7 +117,23 @@ def find_layout(path: Path, selection: Selection, notes: list[str]) -> Layout:
         if mesh.entities.get("space", "fsnative") == space and main_file(mesh.path) == mesh.path:
             meshes.get(_subject(mesh), []).append(mesh.path)
     name = "native" if space in _NATIVE else space
-    return Layout(runs, name, _preprocessed(dataset), simulated, surface, meshes)
+    roots = [source.root for source in event_sources]
+    return Layout(runs, name, _preprocessed(dataset), simulated, surface, meshes, roots)
+
+
+def _with_task(run: RunFiles, rest: str | None, several: bool) -> RunFiles:
+    """The run with its task in its name, where runs of other tasks are read too."""
+    task = run.entities["task"]
+    if rest and task == rest:
+        return replace(run, name=f"{rest}-{run.name}", events=[], resting=True)
+    if several:
+        name = run.name if "run-" in run.name else f"run-{run.name}"
+        return replace(run, name=f"task-{task}_{name}")
+    return run
+
+
+def _task(bold: BidsFile) -> str:
+    return bold.entities.get("task", "")
 
 
 def _subject(file: BidsFile) -> str:
@@ -138,9 +156,9 @@ def _by_fmriprep(dataset: Dataset) -> bool:
     return "fmriprep" in str(dataset.description().get("GeneratedBy")).lower()
 
 
-def _run_order(bold: BidsFile) -> tuple[str, int, str]:
+def _run_order(bold: BidsFile) -> tuple[str, str, int, str]:
     run = bold.entities.get("run", "1")
-    return bold.entities.get("session", ""), len(run), run
+    return bold.entities.get("session", ""), _task(bold), len(run), run
 
 
 def _preprocessed(dataset: Dataset) -> bool:
@@ -214,11 +232,12 @@ def _local_path(link: str) -> str | None:
 
 
 def _of_tasks(
-    bolds: list[BidsFile], task: str | None, rest: str | None, path: Path
+    bolds: list[BidsFile], selection: Selection, rest: str | None, path: Path
 ) -> list[BidsFile]:
-    """The runs of the decoded task, if there is one, and those of the task `rest`."""
+    """The runs of the decoded tasks, if there are any, and those of the task `rest`."""
+    task = selection.task
     if rest is None:
-        return _of_one_task(bolds, task, path)
+        return _of_decoded_tasks(bolds, selection, path)
     resting = [bold for bold in bolds if bold.entities.get("task") == rest]
     others = [bold for bold in bolds if bold.entities.get("task") != rest]
     if not resting:
@@ -229,17 +248,34 @@ def _of_tasks(
             f"The task {rest!r} would be both aligned on and decoded. Leave --align-task out, to "
             "align on its first run and decode the others."
         )
-    return resting + (_of_one_task(others or bolds, task, path) if others or task else [])
+    return resting + (_of_decoded_tasks(others or bolds, selection, path) if others or task else [])
 
 
-def _of_one_task(bolds: list[BidsFile], task: str | None, path: Path) -> list[BidsFile]:
-    tasks = sorted({bold.entities.get("task", "") for bold in bolds})
+def _of_decoded_tasks(bolds: list[BidsFile], selection: Selection, path: Path) -> list[BidsFile]:
+    task, tasks = selection.task, sorted(set(map(_task, bolds)))
     if task is None and len(tasks) == 1:
         return bolds
+    if task is None and (asked := _asked_tasks(selection.question, tasks, selection.saved, path)):
+        return [bold for bold in bolds if _task(bold) in asked]
     if task is None or task.removeprefix("task-") not in tasks:
         problem = "several tasks" if task is None else f"no task {task!r}"
         raise InputError(f"{path} has {problem}. Give --task one of: {listing(tasks, 30)}.")
     return [bold for bold in bolds if bold.entities.get("task") == task.removeprefix("task-")]
+
+
+def _asked_tasks(question: Question, tasks: list[str], saved: bool, path: Path) -> list[str]:
+    """The tasks that the question could decode; none if it does not speak of tasks."""
+    if "task" not in map(column_name, [question.target or "", *question.filtered]):
+        return []
+    for terms in () if saved else (question.where, question.train, question.test):
+        for pattern in (p for name in terms if column_name(name) == "task" for p in terms[name]):
+            if not matching(pattern, tasks):
+                raise InputError(f"{path} has no task {pattern!r}. {offer(pattern, tasks)}")
+    known = pd.DataFrame({f"{OWN}task": tasks})
+    asked = question.could_pass(known)
+    if column_name(question.target or "") == "task":
+        asked &= question.labels(question.values(known, "task")) != ""
+    return [task for task, chosen in zip(tasks, asked, strict=True) if chosen]
 
 
 def _desc(bold: BidsFile) -> str:
@@ -338,6 +374,16 @@ def _files_of(
         events=[file.path for file in events],
         confounds=[file.path for file in dataset.nearest("confounds", bold)],
         masks=[file.path for file in masks],
+        entities={
+            "subject": _subject(bold),
+            **{
+                key: bold.entities[key]
+                for key in ("session", *_ACQUISITIONS)
+                if key in bold.entities
+            },
+            "task": _task(bold),
+            "run": bold.entities.get("run", "1"),
+        },
     )
 
 

@@ -2,72 +2,101 @@
 
 import os
 from contextlib import suppress
+from dataclasses import replace
+from difflib import get_close_matches
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from fmridecode.data.question import OWN, among, values_by_column
 from fmridecode.data.samples import Samples
 from fmridecode.data.space import Space
+from fmridecode.data.spelling import column_name
 from fmridecode.errors import InputError
 from fmridecode.io import masks
 from fmridecode.io.gifti import GIFTI_EXTENSIONS
 from fmridecode.io.images import EXTENSIONS, Image, image_files, main_file, on_surface, open_image
 from fmridecode.io.limits import MAX_ROWS
+from fmridecode.io.memory import HeldMaps
 from fmridecode.io.meshes import with_meshes
-from fmridecode.io.notes import Findings
+from fmridecode.io.notes import Findings, listing
+from fmridecode.io.participants import Participants
 from fmridecode.io.selection import Selection
 from fmridecode.io.tables import numbers, read_table
 from fmridecode.parallel import each
 
-_REQUIRED = ["subject", "path", "condition"]
-_OPTIONAL = ["volume", "run", "use"]
-_SAMPLE_COLUMNS = ["subject", "run", "condition", "use", "source"]
+USUAL_TARGET = "condition"
+_REQUIRED = ["subject", "path"]
+_KNOWN = [*_REQUIRED, USUAL_TARGET, "volume", "run", "use"]
 
 
 class TableStudy:
     """Opening reads only the table, so one subject's missing file never stops another."""
 
     simulated = False
+    preprocessed = True
 
-    def __init__(self, path: Path, selection: Selection) -> None:
+    def __init__(self, given: Path | HeldMaps, selection: Selection) -> None:
         self.notes: list[str] = []
+        self._name = given.name if isinstance(given, HeldMaps) else str(given)
+        self._folder = Path.cwd() if isinstance(given, HeldMaps) else given.parent
+        self._held = given.images if isinstance(given, HeldMaps) else {}
         if selection.align_task is not None:
-            raise InputError(f"{path} is a table, which has no tasks. Leave --align-task out.")
-        self._path = path
-        self._mask, self._mesh = selection.mask, selection.mesh
-        findings = Findings()
-        table = _read_maps(path, findings, selection.unlabelled)
-        self.listed_images = [path.parent / name for name in table["path"].unique()]
-        self.on_surface = on_surface(self.listed_images[0])
-        self.subjects = selection.subjects_among(list(table["subject"].unique()), path)
-        table = table[table["subject"].isin(self.subjects)]
-        unlabelled = (table["use"] == "decode") & (table["condition"] == "")
-        unlabelled &= not selection.unlabelled
-        findings.add("Rows dropped for lack of a condition", map(str, table.index[unlabelled]))
+            raise InputError(f"{self._name} is a table of maps, not runs. Leave --align-task out.")
+        self._selection, findings = selection, Findings()
+        table = self._checked(_written(given, selection), findings)
+        self.listed_images = [
+            self._folder / name for name in table["path"].unique() if name not in self._held
+        ]
+        self.on_surface = any(map(on_surface, self.listed_images[:1]))
+        self.subjects = selection.subjects_among(list(table["subject"].unique()), self._name)
+        beside = Participants([] if isinstance(given, HeldMaps) else [self._folder], self.notes)
+        table = _with_participants(table, beside)
+        self.question = selection.question
+        if not selection.saved and (
+            problem := self.question.unknown(values_by_column(table), USUAL_TARGET)
+        ):
+            raise InputError(f"{self._name} {problem}")
+        if selection.conditions and USUAL_TARGET not in map(column_name, self.question.where):
+            column = USUAL_TARGET if OWN + USUAL_TARGET in table else self.question.target
+            where = {**self.question.where, column or USUAL_TARGET: selection.conditions}
+            self.question = replace(self.question, where=where)
+        self._table = self._answered(table[table["subject"].isin(self.subjects)], findings)
         findings.report(self.notes)
-        table = table[~unlabelled]
-        if selection.conditions:
-            decoded = (table["use"] != "align") & (table["condition"] != "")
-            selection.check_conditions(set(table["condition"][decoded]), str(path))
-            table = table[~decoded | table["condition"].isin(selection.conditions)]
-        self._table = table
         self._opened: dict[str, tuple[pd.DataFrame, dict[str, Image]]] = {}
 
     def files(self, subject: str) -> list[Path]:
+        """Without the table, of which only the subject's own rows count."""
         names = self._table["path"][self._table["subject"] == subject].unique()
-        images = [*(self._path.parent / n for n in names), *filter(None, (self._mask, self._mesh))]
-        return [self._path, *(file for path in images for file in image_files(path))]
+        images = [self._folder / name for name in names if name not in self._held]
+        chosen = (self._selection.mask_of(subject), self._selection.mesh)
+        images += [image for image in chosen if image is not None]
+        return [file for path in images for file in image_files(path)]
 
-    def rows(self, subject: str) -> pd.DataFrame:
-        return self._open(subject)[0][_SAMPLE_COLUMNS]
+    def contents(self, subject: str) -> list[Any]:
+        rows, images = self._open(subject)
+        held = [image for name, image in images.items() if name in self._held]
+        grids = [image.grid().whole().to_archive() for image in held[:1]]
+        values = [np.asarray(getattr(image, "values")) for image in held]  # noqa: B009
+        return [list(rows), rows.to_numpy().tolist(), grids, values]
+
+    def maps(self, subject: str) -> pd.DataFrame:
+        """A row per map that is read.
+
+        `label` is its class, or "" if it is not decoded. So is `condition`, but for the maps whose
+        use is align, which keep what is written.
+        """
+        return self._open(subject)[0].drop(columns=["path", "volume"])
 
     def space(self, subjects: list[str], notes: list[str]) -> Space:
         """The voxels that the subjects have in common, on the grid of the first."""
         images = [list(self._open(subject)[1].values()) for subject in subjects]
-        grid = with_meshes(images[0][0].grid(), self._mesh, [], notes)
-        if self._mask is not None:
-            return masks.within_masks(grid, [self._mask], notes)
+        grid = with_meshes(images[0][0].grid(), self._selection.mesh, [], notes)
+        if self._selection.mask is not None:
+            chosen = dict.fromkeys(map(self._selection.mask_of, subjects))
+            return masks.within_masks(grid, list(chosen), notes)
         return masks.within_signal(grid, images, notes)
 
     def first_image(self, subject: str) -> Image:
@@ -77,7 +106,7 @@ class TableStudy:
         return self.first_image(subject).space_name
 
     def has_mask(self, subject: str) -> bool:
-        return self._mask is not None
+        return self._selection.mask is not None
 
     def load(
         self, subject: str, space: Space, notes: list[str], every_column: bool = False
@@ -92,7 +121,7 @@ class TableStudy:
             images[name].read_into(values, positions[name], space, volumes[positions[name]])
 
         list(each(read, list(images), None if every_column else f"Reading {subject}"))
-        samples = Samples(values, rows[_SAMPLE_COLUMNS], space)
+        samples = Samples(values, self.maps(subject), space)
         blank = masks.blank_rows(values)
         if blank.all():
             raise InputError(
@@ -120,20 +149,22 @@ class TableStudy:
         if subject in self._opened:
             return self._opened[subject]
         table = self._table[self._table["subject"] == subject]
+        if table.empty and self._selection.question.describe():
+            raise self._selection.nothing_left(subject)
         if table.empty:
-            raise InputError(f"{self._path} has no map of the chosen conditions for {subject}.")
+            raise InputError(f"{self._name} has no map of the chosen conditions for {subject}.")
         images: dict[str, Image] = {}
         volumes: list[range] = []
         for row, name, volume in table[["path", "volume"]].itertuples():
             if name not in images:
                 try:
-                    images[name] = open_image(self._path.parent / name)
+                    images[name] = self._held.get(name) or open_image(self._folder / name)
                 except InputError as error:
-                    raise InputError(f"{self._path}, row {row}: {error}") from error
+                    raise InputError(f"{self._name}, row {row}: {error}") from error
             count = images[name].n_volumes
             if volume >= count:
                 raise InputError(
-                    f"{self._path}, row {row}: {name} has no volume {volume:g}. "
+                    f"{self._name}, row {row}: {name} has no volume {volume:g}. "
                     f"Volumes count from 0, and its last is {count - 1}."
                 )
             volumes.append(
@@ -141,62 +172,114 @@ class TableStudy:
             )
         if (n_maps := sum(map(len, volumes))) > MAX_ROWS:
             raise InputError(
-                f"{self._path} gives {subject} {n_maps:,} maps, over the limit of {MAX_ROWS:,}. "
+                f"{self._name} gives {subject} {n_maps:,} maps, over the limit of {MAX_ROWS:,}. "
                 "A row without a volume stands for all of its file: fill in that column."
             )
         rows = table.loc[table.index.repeat([len(span) for span in volumes])].reset_index(drop=True)
         rows["volume"] = np.concatenate(volumes)
         rows["source"] = rows["path"] + "[" + rows["volume"].astype(str) + "]"
-        self._opened[subject] = rows.astype(dict.fromkeys(_SAMPLE_COLUMNS, str)), images
+        self._opened[subject] = rows.astype(dict.fromkeys(rows.columns.drop("volume"), str)), images
         return self._opened[subject]
 
-
-def _read_maps(path: Path, findings: Findings, unlabelled: bool) -> pd.DataFrame:
-    if path.name.lower().endswith((*EXTENSIONS, *GIFTI_EXTENSIONS, ".npy", ".npz", ".mat")):
-        raise InputError(
-            f"{path} holds values, but the input is a BIDS folder or a table that lists images. "
-            f"Give a table with the columns {', '.join(_REQUIRED)}."
+    def _answered(self, table: pd.DataFrame, findings: Findings) -> pd.DataFrame:
+        """The rows that are decoded or aligned on, with their labels."""
+        selection, question = self._selection, self._selection.question_for(table, USUAL_TARGET)
+        values = question.values(table, USUAL_TARGET)
+        written = table["condition"].to_numpy(object) if OWN + USUAL_TARGET in table else values
+        labels, aligning = question.labels(values), (table["use"] == "align").to_numpy()
+        findings.add_lookalikes(values)
+        passes = question.passes(table)
+        if selection.conditions:
+            selection.check_conditions(set(written[~aligning]) - {""}, self._name)
+            passes &= aligning | (written == "") | among(written, selection.conditions)
+        nameless = passes & (values == "")
+        dropped = nameless & (table["use"] == "decode").to_numpy() & (not selection.unlabelled)
+        findings.add("Rows dropped for lack of a condition", map(str, table.index[dropped]))
+        # Without a use, a map without a label may be a movie's volume to align on.
+        nameless &= selection.unlabelled or question.target is None
+        kept = aligning | (passes & (labels != "")) | (nameless & ~dropped)
+        answered = table.assign(
+            condition=np.where(aligning, written, labels),
+            label=np.where(passes, labels, ""),
+            side=question.sides(table),
         )
-    table = read_table(path, _REQUIRED[:2] if unlabelled else _REQUIRED, _REQUIRED + _OPTIONAL)
-    if table.empty:
-        raise InputError(f"{path} has no rows below its header. Add one row per map.")
-    findings.add("Columns not used", (c for c in table if c not in _REQUIRED + _OPTIONAL))
-    table = table.reindex(columns=_REQUIRED + _OPTIONAL, fill_value="")
+        return answered[kept]
 
-    def refuse(column: str, wrong: pd.Series, remedy: str) -> None:
-        if wrong.any():
-            row = wrong.idxmax()
-            cell = repr(table.at[row, column]) if table.at[row, column] else "empty"
-            raise InputError(f"{path}, row {row}: {column} is {cell}. {remedy}")
+    def _checked(self, written: pd.DataFrame, findings: Findings) -> pd.DataFrame:
+        """The columns that we know, in one spelling, and then the user's own."""
+        if written.empty:
+            raise InputError(f"{self._name} has no rows below its header. Add one row per map.")
+        absent = [name for name in _KNOWN if name not in written]
+        findings.add(
+            "Columns that may be misspelt",
+            (
+                f"{name} (for {close[0]}?)"
+                for name in written.columns.difference(_KNOWN)
+                if (close := get_close_matches(name, absent, n=1, cutoff=0.8))
+            ),
+        )
+        table = written.reindex(columns=_KNOWN, fill_value="")
 
-    for column in ("subject", "path"):
-        refuse(column, table[column] == "", "Every row needs one.")
-    table["run"] = table["run"].str.replace(r"^(\d+)\.0+$", r"\1", regex=True)
-    volume = numbers(table, "volume", path)
-    refuse("volume", (volume < 0) | (volume % 1 > 0), "Give a whole number from 0, or n/a.")
-    use = table["use"].str.lower()
-    if (use != "").any():
-        refuse("use", ~use.isin(["align", "decode"]), "Write align or decode.")
-    # One run or subject under two spellings would be both training and test data.
-    run_number = pd.to_numeric(table["run"], errors="coerce").astype(float)
-    run = table["run"].str.casefold().where(run_number.isna(), run_number.astype(str))
-    for column, keys in (
-        ("subject", [table["subject"].str.casefold()]),
-        ("run", [table["subject"], run]),
-    ):
-        usual = table[column].groupby(keys).transform("first")
-        refuse(column, table[column] != usual, "A row above spells it differently: use one form.")
-    no_run = (table["run"] == "") & (use != "align")
-    has_runs = ((table["run"] != "") & (use != "align")).groupby(table["subject"]).transform("any")
-    refuse("run", no_run & has_runs, "The subject's other maps have one: fill it in.")
-    findings.add_lookalikes(table["condition"])
-    names = _one_name_per_file(table["path"], path.parent)
-    written, table = table["path"], table.assign(volume=volume, use=use, path=names)
-    # The two hemispheres of a map are one sample, whether the table lists one of them or both.
-    twins = table.duplicated() & ~table.assign(path=written).duplicated()
-    twins &= names.str.endswith(GIFTI_EXTENSIONS)
-    findings.add("Rows merged with that of the other hemisphere", map(str, table.index[twins]))
-    return table[~twins]
+        def refuse(column: str, wrong: pd.Series, remedy: str) -> None:
+            if wrong.any():
+                row = wrong.idxmax()
+                cell = repr(table.at[row, column]) if table.at[row, column] else "empty"
+                raise InputError(f"{self._name}, row {row}: {column} is {cell}. {remedy}")
+
+        for column in _REQUIRED:
+            refuse(column, table[column] == "", "Every row needs one.")
+        table["run"] = table["run"].str.replace(r"^(\d+)\.0+$", r"\1", regex=True)
+        volume = numbers(table, "volume", self._name)
+        refuse("volume", (volume < 0) | (volume % 1 > 0), "Give a whole number from 0, or n/a.")
+        use = table["use"].str.lower()
+        if (use != "").any():
+            refuse("use", ~use.isin(["align", "decode"]), "Write align or decode.")
+        # One run or subject under two spellings would be both training and test data.
+        run_number = pd.to_numeric(table["run"], errors="coerce").astype(float)
+        run = table["run"].str.casefold().where(run_number.isna(), run_number.astype(str))
+        for column, keys in (
+            ("subject", [table["subject"].str.casefold()]),
+            ("run", [table["subject"], run]),
+        ):
+            usual = table[column].groupby(keys).transform("first")
+            refuse(
+                column, table[column] != usual, "A row above spells it differently: use one form."
+            )
+        no_run = (table["run"] == "") & (use != "align")
+        has_runs = (
+            ((table["run"] != "") & (use != "align")).groupby(table["subject"]).transform("any")
+        )
+        refuse("run", no_run & has_runs, "The subject's other maps have one: fill it in.")
+        paths = table["path"]
+        names = paths.where(paths.isin(self._held), _one_name_per_file(paths, self._folder))
+        table = table.assign(volume=volume, use=use, path=names)
+        # The two hemispheres of a map are one sample, whether the table lists one of them or both.
+        twins = table.duplicated() & ~table.assign(path=paths).duplicated()
+        twins &= names.str.endswith(GIFTI_EXTENSIONS)
+        findings.add("Rows merged with that of the other hemisphere", map(str, table.index[twins]))
+        return pd.concat([table, written.add_prefix(OWN)], axis=1)[~twins]
+
+
+def _written(given: Path | HeldMaps, selection: Selection) -> pd.DataFrame:
+    required = [*_REQUIRED, *selection.needs(USUAL_TARGET)]
+    if isinstance(given, HeldMaps):
+        if missing := [name for name in required if name not in given.table]:
+            raise InputError(
+                f"{given.name} has no column {listing(missing)}. Add it or, for labels in another "
+                "column, name that as the target."
+            )
+        return given.table
+    if given.name.lower().endswith((*EXTENSIONS, *GIFTI_EXTENSIONS, ".npy", ".npz", ".mat")):
+        raise InputError(
+            f"{given} holds values, but the input is a BIDS folder or a table that lists images. "
+            f"Give a table with the columns {', '.join(required)}."
+        )
+    return read_table(given, required, _KNOWN + selection.named_columns())
+
+
+def _with_participants(table: pd.DataFrame, participants: Participants) -> pd.DataFrame:
+    lines = pd.DataFrame(map(participants.of, table["subject"]), table.index).add_prefix(OWN)
+    return pd.concat([table, lines.drop(columns=table.columns, errors="ignore")], axis=1)
 
 
 def _one_name_per_file(names: pd.Series, folder: Path) -> pd.Series:

@@ -1,9 +1,14 @@
 """Which part of a study to read."""
 
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any
 
+import pandas as pd
+
+from fmridecode.data.question import Question
+from fmridecode.data.spelling import column_name, matching
 from fmridecode.errors import InputError
 from fmridecode.io.notes import listing
 
@@ -33,13 +38,16 @@ class Selection:
         Whether events and maps without a condition are kept, to be predicted.
     ignored : tuple of str
         Conditions of events that are modelled but not decoded, whatever `conditions` says.
+    question : Question
+    saved : bool
+        Whether the question is a saved model's, which the input may lack the columns for.
     """
 
     participant_label: tuple[str, ...] = ()
     task: str | None = None
     space: str | None = None
     conditions: tuple[str, ...] = ()
-    mask: Path | None = None
+    mask: Any = None
     confounds: tuple[str, ...] | None = None
     raw: Path | None = None
     mesh: Path | None = None
@@ -48,8 +56,35 @@ class Selection:
     unlabelled: bool = False
     ignored: tuple[str, ...] = ()
     desc: str | None = None
+    question: Question = field(default_factory=Question)
+    saved: bool = False
 
-    def subjects_among(self, subjects: Sequence[str], place: Path) -> list[str]:
+    def mask_of(self, subject: str) -> Any:
+        """A file, an image in memory, or None."""
+        if isinstance(self.mask, Path):
+            return Path(str(self.mask).replace("{subject}", subject))
+        return self.mask
+
+    def question_for(self, rows: pd.DataFrame, usual: str) -> Question:
+        return self.question.for_new_rows(rows, usual) if self.saved else self.question
+
+    def named_columns(self) -> list[str]:
+        """Those of the question that a table must not have twice."""
+        named = [self.question.target or "", *self.question.filtered]
+        return [name for name in named if name == column_name(name)]
+
+    def needs(self, usual: str) -> tuple[str, ...]:
+        """The usual column of labels, unless the input may do without it."""
+        return () if self.unlabelled or self.question.target else (usual,)
+
+    def nothing_left(self, subject: str) -> InputError:
+        conditions = ["--conditions", *self.conditions] if self.conditions else []
+        asked = " ".join([self.question.describe(), *conditions]).strip()
+        if self.saved:
+            return InputError(f"{subject} has no row of the kind that the model knows ({asked}).")
+        return InputError(f"{asked} leaves {subject} nothing to decode.")
+
+    def subjects_among(self, subjects: Sequence[str], place: Path | str) -> list[str]:
         chosen = set()
         for label in self.participant_label:
             spellings = (label, f"sub-{label}", label.removeprefix("sub-"))
@@ -63,7 +98,7 @@ class Selection:
         return [name for name in subjects if name in chosen or not chosen]
 
     def check_conditions(self, found: Collection[str], place: str) -> None:
-        if unknown := [name for name in self.conditions if name not in found]:
+        if unknown := [name for name in self.conditions if not matching(name, found)]:
             raise InputError(
                 f"{place} has no condition {listing(map(repr, unknown))}. "
                 f"Give --conditions some of: {listing(map(repr, sorted(found)), 30)}."

@@ -3,7 +3,6 @@
 import csv
 import io
 import re
-import unicodedata
 from collections import Counter
 from collections.abc import Sequence
 from fnmatch import fnmatchcase
@@ -12,6 +11,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
+from fmridecode.data.spelling import as_seen, column_name
 from fmridecode.errors import InputError
 from fmridecode.io.files import read_text
 from fmridecode.io.limits import MAX_ROWS
@@ -21,7 +21,6 @@ _DELIMITERS = "\t,;"
 _TITLE_LINES = 30
 _CONTROL = re.compile("[\x00-\x08\x0e-\x1f]")
 _LABELS = ("subject", "run", "condition", "trial_type")
-_INVISIBLE = str.maketrans({"\xa0": " ", "\u202f": " ", "\u200b": "", "\ufeff": ""})
 
 
 def read_table(path: Path, required: Sequence[str] = (), used: Sequence[str] = ()) -> pd.DataFrame:
@@ -63,23 +62,25 @@ def read_table(path: Path, required: Sequence[str] = (), used: Sequence[str] = (
     if needed := [name for name in repeated if any(fnmatchcase(name, p.lower()) for p in patterns)]:
         raise InputError(f"{path} has two columns named {listing(needed)}. Rename one.")
     names = _told_apart(names, header, repeated)
-    table = pd.DataFrame(list(rows.values()), index=list(rows), columns=names, dtype=object)
-    for name in set(_LABELS) & set(names):
-        table[name] = pd.Series(map(_as_seen, table[name]), table.index, dtype=object)
-    return table.loc[:, table.columns != ""]
+    cells_by_column = np.array(list(rows.values()), object).reshape(len(rows), len(names))
+    for position in np.flatnonzero(np.isin(names, _LABELS)):
+        cells_by_column[:, position] = list(map(as_seen, cells_by_column[:, position]))
+    named = [position for position, name in enumerate(names) if name]
+    return pd.DataFrame(cells_by_column[:, named], list(rows), list(filter(None, names)), object)
 
 
-def numbers(table: pd.DataFrame, column: str, path: Path) -> pd.Series:
+def numbers(table: pd.DataFrame, column: str, path: Path | str) -> pd.Series:
     """A column as finite floats, with NaN for its empty cells."""
-    text = table[column]
-    values = pd.to_numeric(text.str.replace("\u2212", "-"), errors="coerce").astype(float)
-    wrong = text[~np.isfinite(values) & ~text.str.lower().isin(["", "n/a", "na", "nan"])]
-    if len(wrong):
-        raise InputError(
-            f"{path}, row {wrong.index[0]}: {column} is {wrong.iloc[0]!r}, which is not a number. "
-            "Write digits with a decimal point and no unit, or n/a."
-        )
-    return values
+    cells = [cell.replace("\u2212", "-") for cell in table[column].to_numpy(object)]
+    values = pd.to_numeric(np.array(cells, object), errors="coerce").astype(float)
+    for position in np.flatnonzero(~np.isfinite(values)):
+        if cells[position].lower() not in ("", "n/a", "na", "nan"):
+            raise InputError(
+                f"{path}, row {table.index[position]}: {column} is "
+                f"{table[column].iloc[position]!r}, which is not a number. "
+                "Write digits with a decimal point and no unit, or n/a."
+            )
+    return pd.Series(values, table.index)
 
 
 def _told_apart(names: list[str], header: list[str], repeated: list[str]) -> list[str]:
@@ -95,13 +96,8 @@ def _told_apart(names: list[str], header: list[str], repeated: list[str]) -> lis
     return distinct
 
 
-def _as_seen(label: str) -> str:
-    """Labels that no reader can tell apart must not become two classes, or two runs."""
-    return unicodedata.normalize("NFC", label.translate(_INVISIBLE)).strip()
-
-
 def _column_names(cells: Sequence[str]) -> list[str]:
-    names = ["_".join(cell.lower().split()) for cell in cells]
+    names = [column_name(cell) for cell in cells]
     while names and not names[-1]:
         names.pop()
     return names

@@ -16,8 +16,8 @@ from fmridecode.evaluate.decoding_template import DecodingTemplate
 from fmridecode.evaluate.place import Place, place_control
 from fmridecode.evaluate.result import Evaluation
 from fmridecode.features.trials import find_trials
-from fmridecode.io.study import BidsStudy, Study
 from fmridecode.parallel import workers
+from fmridecode.sources.source import Source
 from fmridecode.workflows.cache import Cache, open_cache
 from fmridecode.workflows.fingerprints import fingerprint
 from fmridecode.workflows.group import read_group
@@ -81,15 +81,16 @@ def across(input: str | Path, out: str | Path | None = None, **options: Any) -> 
     return result
 
 
-def _place(study: Study, group: Group, seed: int) -> Place | None:
+def _place(study: Source, group: Group, seed: int) -> Place | None:
     """What the other subjects' orders tell of each one's labels. Tables give no onsets."""
-    if not isinstance(study, BidsStudy):
+    if not study.has_runs:
         return None
     trials = []
     for member in group.members:
         runs = set(member.decoded.rows["run"])
         designs = [design for design in study.designs(member.name, []) if design.name in runs]
-        trials.append(find_trials(designs, window=1)[0].assign(group=member.name))
+        found = find_trials(designs, window=1)[0]
+        trials.append(found[found["condition"] != ""].assign(group=member.name))
     return place_control(pd.concat(trials, ignore_index=True), seed)
 
 

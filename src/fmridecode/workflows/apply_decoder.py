@@ -13,7 +13,8 @@ from fmridecode.evaluate.result import Evaluation
 from fmridecode.features.recipe import Recipe
 from fmridecode.io.common import check_grid, check_space_name
 from fmridecode.io.notes import listing
-from fmridecode.io.study import BidsStudy, Study, TableStudy
+from fmridecode.sources.bids import BidsSource
+from fmridecode.sources.source import Source
 from fmridecode.workflows.predictions import check_missing, predicted
 from fmridecode.workflows.settings import ReadingSettings
 from fmridecode.workflows.subjects import each_subject
@@ -22,9 +23,9 @@ _OWNER = "the decoder"
 _TR_ROUNDING = 0.005  # relative
 
 
-def apply_decoder(model: Decoder, study: Study, settings: ReadingSettings) -> Evaluation:
+def apply_decoder(model: Decoder, study: Source, settings: ReadingSettings) -> Evaluation:
     """Predict the decoder's own subject or, if the input lacks it, every subject."""
-    if isinstance(study, BidsStudy) != (model.recipe is not None):
+    if study.has_runs != (model.recipe is not None):
         wanted = "runs. Give a BIDS folder" if model.recipe else "maps. Give a table of maps"
         raise InputError(f"This decoder was trained on {wanted}.")
     own = [name for name in study.subjects if _bare(name) == _bare(model.subject)]
@@ -37,13 +38,12 @@ def apply_decoder(model: Decoder, study: Study, settings: ReadingSettings) -> Ev
 
     def predict(subject: str, notes: list[str]) -> Evaluation:
         check_space_name(study.space_name(subject), model.space, _OWNER)
-        if isinstance(study, BidsStudy):
-            assert model.recipe is not None
+        if model.recipe is not None:
             _check_designs(model.recipe, study.designs(subject, notes), notes)
         check_grid(study.first_image(subject), model.space, _OWNER)
         if subject not in own:
             _check_stranger(model, bool(settings.participant_label), notes)
-        if isinstance(study, BidsStudy):
+        if isinstance(study, BidsSource):
             rows, X = _from_runs(model, study, subject, notes)
         else:
             rows, X = _from_maps(model, study, subject, notes)
@@ -57,16 +57,16 @@ def apply_decoder(model: Decoder, study: Study, settings: ReadingSettings) -> Ev
 
 
 def _from_maps(
-    model: Decoder, study: TableStudy, subject: str, notes: list[str]
+    model: Decoder, study: Source, subject: str, notes: list[str]
 ) -> tuple[pd.DataFrame, np.ndarray]:
-    samples = study.load(subject, model.space, notes, every_column=True)
+    samples = study.group_maps(study.group_rows(subject, notes, False), model.space, notes)
     check_missing(~np.isfinite(samples.values), samples.rows["source"].tolist(), notes)
     seen = fingerprints.recognised(fingerprints.of_maps(samples.values), model.fingerprints)
     return samples.rows.assign(trained_on=seen), samples.values[:, model.voxels]
 
 
 def _from_runs(
-    model: Decoder, study: BidsStudy, subject: str, notes: list[str]
+    model: Decoder, study: BidsSource, subject: str, notes: list[str]
 ) -> tuple[pd.DataFrame, np.ndarray]:
     recipe, runs = model.recipe, study.load(subject, model.space, notes, every_column=True).runs
     assert recipe is not None

@@ -11,7 +11,7 @@ from fmridecode.evaluate.decoding_template import DecodingTemplate
 from fmridecode.evaluate.guards import Maps, check_maps, check_rows
 from fmridecode.evaluate.result import BrainMap, Evaluation
 from fmridecode.io.common import check_grid, check_space_name
-from fmridecode.io.study import BidsStudy, Study
+from fmridecode.sources.source import Source
 from fmridecode.workflows import pairing
 from fmridecode.workflows.predictions import check_missing, predicted
 from fmridecode.workflows.profiles import newcomer_profiles
@@ -22,7 +22,7 @@ from fmridecode.workflows.subjects import each_subject
 _OWNER = "the template"
 
 
-def apply_template(model: Template, study: Study, settings: ReadingSettings) -> Evaluation:
+def apply_template(model: Template, study: Source, settings: ReadingSettings) -> Evaluation:
     """Each subject's maps in the template, and the template's maps in each subject's brain."""
     if model.space_ is None or model.conditions_ is None:
         raise InputError(
@@ -39,7 +39,7 @@ def apply_template(model: Template, study: Study, settings: ReadingSettings) -> 
         check_rows(rows)
         if model.targets_ is None:
             _check_pairing(subject, rows, keys, notes)
-        samples = read_maps(study, rows, space, settings, notes, t_maps)
+        samples = read_maps(study, rows, space, notes, t_maps)
         _check_leaks(subject, samples)
         prints = fingerprints.of_maps(samples.values)[samples.rows["use"] == "decode"]
         if model.targets_ is not None:
@@ -61,7 +61,7 @@ def apply_template(model: Template, study: Study, settings: ReadingSettings) -> 
     evaluation = each_subject("apply", study, align)
     evaluation.tables["conditions"] = pairing.conditions_table(model.conditions_)
     evaluation.simulated |= bool(model.settings_.get("simulated"))
-    if isinstance(study, BidsStudy):
+    if study.has_runs:
         now = settings.record()
         evaluation.notes += [
             f"The template was built with another --{name.replace('_', '-')} "

@@ -11,15 +11,14 @@ from fmridecode.evaluate.folds import decodable, outer_folds
 from fmridecode.io.header_grids import Grids
 from fmridecode.io.images import Image
 from fmridecode.io.meshes import with_meshes
-from fmridecode.io.study import Selection, Study
-from fmridecode.io.survey import BidsSurvey, Survey, collecting, open_survey
+from fmridecode.io.selection import Selection
+from fmridecode.sources.source import Source
+from fmridecode.sources.survey import Survey, collecting, open_survey
 from fmridecode.workflows import pairing
 from fmridecode.workflows.cost import expected_cost
 from fmridecode.workflows.inventory import Inventory, describe
-from fmridecode.workflows.opening import check_options_apply, selection_of
-from fmridecode.workflows.outputs import full_path
+from fmridecode.workflows.opening import as_input, check_options_apply, sampling_of, selection_of
 from fmridecode.workflows.raw_scans import RawScans
-from fmridecode.workflows.reading import check_map_rows, decodable_trials, high_pass_cutoff
 from fmridecode.workflows.roster import Roster, check_conditions, decoded_rows, plan_group
 from fmridecode.workflows.settings import CheckSettings, WithinSettings, resolve
 
@@ -27,7 +26,7 @@ Obstacles = dict[str, list[str]]  # by subject
 _RAW = "The scans are raw: within and across will first preprocess them into MNI space."
 
 
-def check(input: str | Path, **options: Any) -> Inventory:
+def check(input: Any, **options: Any) -> Inventory:
     """Describe a BIDS folder or a maps table from its tables and headers, and name its faults.
 
     The options are those of `within`, with `align_on`, `align_task` and `folds`. No voxel is read,
@@ -35,18 +34,19 @@ def check(input: str | Path, **options: Any) -> Inventory:
     in a run.
     """
     settings = resolve(CheckSettings, options)
-    full_path(input, "input")  # refuses what is no path; messages keep the path as it was given
-    path, selection = Path(input).expanduser(), selection_of(settings)
-    check_options_apply(path, settings)
-    study = open_survey(path, selection)
-    raw = isinstance(study, BidsSurvey) and not study.preprocessed
+    given, selection = as_input(input), selection_of(settings)
+    check_options_apply(given, settings)
+    study = open_survey(given, selection, sampling_of(settings))
+    raw = not study.preprocessed
     surveys = {subject: study.survey(subject) for subject in study.subjects}
     grids = Grids()
     samples = {}
     for subject, found in surveys.items():
-        samples[subject] = _samples(found, settings)
+        samples[subject] = _samples(found)
         _check_images(found, [] if raw else found.images, settings, grids)
-    obstacles = {"preprocess": _preprocess_obstacles(path, selection, surveys)} if raw else {}
+    obstacles = {}
+    if raw and isinstance(given, Path):
+        obstacles["preprocess"] = _preprocess_obstacles(given, selection, surveys)
     problems = {subject: found.problems for subject, found in surveys.items()}
     sound = {subject: found for subject, found in surveys.items() if not found.problems}
     series = settings.align_on == "connectivity"
@@ -61,7 +61,7 @@ def check(input: str | Path, **options: Any) -> Inventory:
 
     spaces = None if raw else {name: grids.of(s.images[0]) for name, s in sound.items()}
     group = [name for name, own in obstacles["across"].items() if not own]
-    kind = "BIDS derivative" if isinstance(study, BidsSurvey) else "maps table"
+    kind = "BIDS derivative" if study.has_runs else "maps table"
     counts = {name: rows["condition"].value_counts() for name, rows in samples.items()}
     decodable = {name: samples[name] for name, own in obstacles["within"].items() if not own}
     return Inventory(
@@ -105,34 +105,25 @@ def _preprocess_obstacles(
     return obstacles
 
 
-def _samples(found: Survey, settings: WithinSettings) -> pd.DataFrame:
+def _samples(found: Survey) -> pd.DataFrame:
     """The run and condition of each sample that `within` would decode."""
-    if found.rows is not None:
-        rows = found.rows[found.rows["condition"] != ""]
-        with collecting(found.problems):
-            return rows[decodable(rows, found.notes)]
-        return rows
-    if designs := [design for design in found.designs if design.events["decoded"].any()]:
-        with collecting(found.problems):
-            high_pass_cutoff(settings, designs, [])
-        with collecting(found.problems):
-            trials = decodable_trials(designs, settings, found.notes)
-            return trials[trials["usable"]]
-    return pd.DataFrame({"run": [], "condition": []}, dtype=str)
+    with collecting(found.problems):
+        return found.samples[decodable(found.samples, found.notes)]
+    return found.samples
 
 
 def _within_obstacles(found: Survey, samples: pd.DataFrame) -> list[str]:
+    if found.unsuited:
+        return found.unsuited
     obstacles: list[str] = []
     with collecting(obstacles):
-        if found.rows is not None:
-            check_map_rows(samples)
         check_sample_count(len(samples))
         outer_folds(samples["run"].to_numpy(str), samples["condition"].to_numpy(str))
     return obstacles
 
 
 def _group_obstacles(
-    study: Study, surveys: dict[str, Survey], grids: Grids | None, series: bool, decoding: bool
+    study: Source, surveys: dict[str, Survey], grids: Grids | None, series: bool, decoding: bool
 ) -> Obstacles:
     """The steps of `read_group` that need no voxels. Raw runs have no `grids` to compare."""
     roster, shared = Roster(list(surveys)), []

@@ -8,7 +8,7 @@ import pandas as pd
 from fmridecode.data.space import Space, VolumeSpace
 from fmridecode.evaluate.subject_folds import LARGE_GROUP, SUGGESTED_FOLDS
 from fmridecode.features.condition_maps import condition_rows
-from fmridecode.io.survey import Survey
+from fmridecode.sources.survey import Survey
 from fmridecode.workflows.settings import CheckSettings
 
 _BRAIN_MM3 = 2e6  # a generous mask in MNI space

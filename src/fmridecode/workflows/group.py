@@ -17,8 +17,8 @@ from fmridecode.io import masks
 from fmridecode.io.atlases import load_atlas
 from fmridecode.io.common import Coverage, check_grid, common_space, usual_space
 from fmridecode.io.notes import by_sentence, listing
-from fmridecode.io.study import Study
 from fmridecode.parallel import each
+from fmridecode.sources.source import Source
 from fmridecode.workflows import pairing
 from fmridecode.workflows.profiles import target_names, with_profiles
 from fmridecode.workflows.reading import regions
@@ -44,7 +44,7 @@ class _Subject:
 
 
 def read_group(
-    study: Study, settings: GroupSettings, decoding: bool = True
+    study: Source, settings: GroupSettings, decoding: bool = True
 ) -> tuple[Group, list[str], dict[str, str]]:
     """The group, notes, and why each subject that is not in it failed.
 
@@ -62,7 +62,7 @@ def read_group(
         space, atlas = space.subset(atlas.labels != 0), atlas.subset(atlas.labels != 0)
 
     def read(subject: str, own_notes: list[str]) -> _Subject:
-        samples = read_maps(study, plans[subject], space, settings, own_notes)
+        samples = read_maps(study, plans[subject], space, own_notes)
         alignment, decoded = _by_use(samples, decoding, own_notes)
         return _Subject(shelf.put(alignment.values), alignment.rows, decoded)
 
@@ -116,7 +116,7 @@ def _on_profiles(maps: dict[str, _Subject], targets: np.ndarray, notes: list[str
     return members
 
 
-def _space(study: Study, roster: Roster, notes: list[str]) -> Space:
+def _space(study: Source, roster: Roster, notes: list[str]) -> Space:
     def cover(subject: str, own_notes: list[str]) -> Coverage:
         found: list[str] = []
         space = study.space([subject], found)

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from fmridecode.io.notes import by_sentence, listing
-from fmridecode.io.survey import Survey
+from fmridecode.sources.survey import Survey
 
 
 @dataclass(repr=False)

@@ -1,21 +1,35 @@
-"""From a command's input and settings to a study."""
+"""From a command's input and settings to a source."""
 
 from dataclasses import fields, replace
 from pathlib import Path
 from typing import Any
 
+import pandas as pd
+
+from fmridecode.data.question import Question
 from fmridecode.errors import InputError
+from fmridecode.io.memory import HeldMaps, held_table
 from fmridecode.io.named_atlases import fetch_atlas, is_name
-from fmridecode.io.study import BidsStudy, Selection, Study, open_study
-from fmridecode.workflows.outputs import Outputs
+from fmridecode.io.selection import Selection
+from fmridecode.sources.bids import BidsSource
+from fmridecode.sources.source import Sampling, Source
+from fmridecode.sources.table import TableSource
+from fmridecode.workflows.outputs import Outputs, input_path
 from fmridecode.workflows.settings import ApplySettings, ReadingSettings
 
 _CLEANING = ("confounds", "high_pass")
 _FOR_RUNS = ("task", "space", "desc", "raw", "samples", "window", *_CLEANING)
 
 
+def as_input(input: Any) -> Path | HeldMaps:
+    """A path keeps the form that it was given in, for messages."""
+    if input_path(input) is not None:
+        return Path(input).expanduser()
+    return held_table(input) if isinstance(input, pd.DataFrame) else input
+
+
 def check_options_apply(
-    path: Path, settings: ReadingSettings, spared: tuple[str, ...] = ()
+    given: Path | HeldMaps, settings: ReadingSettings, spared: tuple[str, ...] = ()
 ) -> None:
     """Refuse the options that choose, clean or cut runs, where the input is a table of maps."""
     idle = [
@@ -25,35 +39,52 @@ def check_options_apply(
         and field.name not in spared
         and getattr(settings, field.name) != field.default
     ]
-    if idle and path.is_file():
+    if idle and (isinstance(given, HeldMaps) or given.is_file()):
+        name = given.name if isinstance(given, HeldMaps) else given
         raise InputError(
-            f"{path} is a table of finished maps, so {' and '.join(idle)} would have no effect. "
+            f"{name} is a table of finished maps, so {' and '.join(idle)} would have no effect. "
             "Leave out what is meant for BIDS runs; in a config file, move it to the section of "
             "the command that reads those."
         )
 
 
 def selection_of(settings: ReadingSettings) -> Selection:
-    given = {field.name: getattr(settings, field.name, None) for field in fields(Selection)}
-    return Selection(**{name: value for name, value in given.items() if value is not None})
+    question = Question.from_record(vars(settings))
+    return Selection(question=question, **_given(settings, Selection))
+
+
+def sampling_of(settings: ReadingSettings) -> Sampling:
+    return Sampling(**_given(settings, Sampling))
 
 
 def open_input(
-    input: str | Path, settings: ReadingSettings, outputs: Outputs | None = None, **more: Any
-) -> Study:
+    input: Any, settings: ReadingSettings, outputs: Outputs | None = None, **more: Any
+) -> Source:
     """Raw scans are preprocessed as they are needed, and cached. `more` adds to the selection."""
-    path, selection = Path(input).expanduser(), replace(selection_of(settings), **more)
+    given, selection = as_input(input), replace(selection_of(settings), **more)
     # In `apply`, the cleaning may be the model's own and not the user's choice.
-    check_options_apply(path, settings, _CLEANING if type(settings) is ApplySettings else ())
-    if getattr(settings, "scheduler", None):
-        path = path.absolute()  # its workers have their own working folders
-    study = open_study(path, selection)
-    if (atlas := getattr(settings, "atlas", None)) and is_name(atlas) and not study.on_surface:
+    check_options_apply(given, settings, _CLEANING if type(settings) is ApplySettings else ())
+    if isinstance(given, Path) and getattr(settings, "scheduler", None):
+        given = given.absolute()  # its workers have their own working folders
+    source: Source
+    if isinstance(given, Path) and given.is_dir():
+        source = BidsSource(given, selection, sampling_of(settings))
+    else:
+        source = TableSource(given, selection)
+        if outputs is not None:
+            outputs.protect(source.listed_images)
+    atlas = getattr(settings, "atlas", None)
+    if isinstance(atlas, str) and is_name(atlas) and not source.on_surface:
         fetch_atlas(atlas)  # so that a failed download is told before any scan is read
-    if isinstance(study, BidsStudy) and not study.preprocessed:
+    if isinstance(given, Path) and not source.preprocessed:
         from fmridecode.workflows.raw_study import RawStudy  # SimpleITK is slow to load
 
-        return RawStudy(path, selection, settings, outputs.folder if outputs else None)
-    if outputs is not None and not isinstance(study, BidsStudy):
-        outputs.protect(study.listed_images)
-    return study
+        folder = outputs.folder if outputs else None
+        return RawStudy(given, selection, sampling_of(settings), settings, folder)
+    return source
+
+
+def _given(settings: ReadingSettings, cls: type) -> dict[str, Any]:
+    """The settings that are fields of `cls`."""
+    values = {field.name: getattr(settings, field.name, None) for field in fields(cls)}
+    return {name: value for name, value in values.items() if value is not None}

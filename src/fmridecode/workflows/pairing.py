@@ -1,12 +1,12 @@
 """Which maps align, and which of them show the same thing in different subjects."""
 
-import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping
 
 import numpy as np
 import pandas as pd
 
+from fmridecode.data.spelling import first_run, natural
 from fmridecode.errors import InputError
 from fmridecode.io.notes import listing
 from fmridecode.log import Note
@@ -38,13 +38,9 @@ def with_uses(rows: pd.DataFrame, decoding: bool, notes: list[str]) -> pd.DataFr
             "Give more maps whose use is align, or a first run with more conditions."
         )
     # A source is a file and a volume, so this order owes nothing to that of the table.
-    places = [(_natural(r), _natural(s)) for r, s in zip(rows["run"], rows["source"], strict=True)]
+    places = [(natural(r), natural(s)) for r, s in zip(rows["run"], rows["source"], strict=True)]
     ordered = rows.iloc[sorted(range(len(rows)), key=places.__getitem__)]
     return rows.assign(occurrence=ordered.groupby(["use", "condition"]).cumcount())
-
-
-def first_run(runs: Iterable[str]) -> str:
-    return min(runs, key=_natural, default="")
 
 
 def alignment_keys(rows: pd.DataFrame) -> dict[Key, int]:
@@ -111,10 +107,4 @@ def conditions_table(conditions: list[str]) -> pd.DataFrame:
 
 
 def _in_order(keys: Iterable[Key]) -> list[Key]:
-    return sorted(keys, key=lambda key: (_natural(key[0]), key[1]))
-
-
-def _natural(text: str) -> tuple[list[str | tuple[int, str]], str]:
-    """Sorts run 2 before run 10."""
-    parts = re.split(r"0*([0-9]+)", text)
-    return [(len(part), part) if i % 2 else part for i, part in enumerate(parts)], text
+    return sorted(keys, key=lambda key: (natural(key[0]), key[1]))

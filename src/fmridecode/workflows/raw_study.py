@@ -7,12 +7,13 @@ from pathlib import Path
 from fmridecode.data.run import Design, Recording
 from fmridecode.data.space import Space
 from fmridecode.errors import InputError
-from fmridecode.io.bids import BidsStudy
 from fmridecode.io.bids_layout import RunFiles
 from fmridecode.io.images import image_files
 from fmridecode.io.selection import Selection
 from fmridecode.log import Note
 from fmridecode.preprocess.standard import SPACE
+from fmridecode.sources.bids import BidsSource
+from fmridecode.sources.source import Sampling
 from fmridecode.workflows.derivative import Derivative
 from fmridecode.workflows.preprocess import write_page
 from fmridecode.workflows.preprocess_files import run_names
@@ -21,7 +22,7 @@ from fmridecode.workflows.raw_scans import RawScans
 from fmridecode.workflows.settings import PreprocessSettings, ReadingSettings
 
 
-class RawStudy(BidsStudy):
+class RawStudy(BidsSource):
     """What events and headers can refuse is refused before any preprocessing.
 
     The cached runs are not filtered. Decoding does that once, together with its confounds, so the
@@ -29,7 +30,12 @@ class RawStudy(BidsStudy):
     """
 
     def __init__(
-        self, root: Path, selection: Selection, settings: ReadingSettings, out: Path | None
+        self,
+        root: Path,
+        selection: Selection,
+        sampling: Sampling,
+        settings: ReadingSettings,
+        out: Path | None,
     ) -> None:
         self._settings = PreprocessSettings(high_pass=0.0, overwrite=settings.overwrite)
         if selection.space not in (None, SPACE, f"{SPACE}:res-{self._settings.resolution}"):
@@ -37,7 +43,7 @@ class RawStudy(BidsStudy):
                 f"{root} holds raw scans, which are preprocessed into {SPACE} at 2 mm. "
                 "Leave --space out."
             )
-        super().__init__(root, replace(selection, space=None))
+        super().__init__(root, replace(selection, space=None), sampling)
         self._layout = replace(self._layout, space_name=SPACE)
         self._raw = RawScans(root, selection)
         self._derivative = Derivative(_cache(root, settings.cache, out), root, self._settings)

@@ -10,8 +10,8 @@ from fmridecode.errors import InputError
 from fmridecode.evaluate.across import check_map_count
 from fmridecode.evaluate.guards import check_rows
 from fmridecode.io.notes import by_sentence, listing
-from fmridecode.io.study import Study
 from fmridecode.parallel import each
+from fmridecode.sources.source import Source
 from fmridecode.workflows import pairing
 from fmridecode.workflows.failures import why_failed
 from fmridecode.workflows.subject_maps import plan_rows
@@ -54,7 +54,7 @@ class Roster:
 
 
 def plan_group(
-    study: Study, roster: Roster, decoding: bool, series: bool
+    study: Source, roster: Roster, decoding: bool, series: bool
 ) -> dict[str, pd.DataFrame]:
     """Each subject's rows. Those to align on must pair, unless they are time `series`."""
     plans = roster.each(lambda subject, notes: plan_rows(study, subject, decoding, notes, series))

@@ -15,8 +15,8 @@ from fmridecode.evaluate.significance import confounded_subjects
 from fmridecode.features.centring import centring_note
 from fmridecode.features.maps import MapFeatures
 from fmridecode.io.common import Coverage, check_grid, check_space_name, common_space, usual_space
-from fmridecode.io.study import Study
 from fmridecode.parallel import workers
+from fmridecode.sources.source import Source
 from fmridecode.workflows.cache import open_cache
 from fmridecode.workflows.opening import open_input
 from fmridecode.workflows.outputs import open_outputs
@@ -49,7 +49,7 @@ def searchlight(input: str | Path, out: str | Path | None = None, **options: Any
 
 
 def _decode(
-    study: Study, settings: SearchlightSettings, subject: str, notes: list[str]
+    study: Source, settings: SearchlightSettings, subject: str, notes: list[str]
 ) -> Evaluation:
     features = subject_features(study, subject, settings, notes, n_regions=0)
     patterns = features.for_fold(np.arange(len(features.labels)))
@@ -60,7 +60,7 @@ def _decode(
     return evaluate_searchlight(subject, features, settings.radius, *tests)
 
 
-def _group(study: Study, found: Evaluation, seed: int) -> Evaluation:
+def _group(study: Source, found: Evaluation, seed: int) -> Evaluation:
     """The mean map, on the voxels that all subjects have."""
     maps = {str(m.subject): m for m in found.maps if m.kind == "accuracy"}
     left_out = confounded_subjects(found) | {s for s in maps if study.space_name(s) == "native"}

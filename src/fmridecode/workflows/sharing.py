@@ -3,15 +3,15 @@
 from collections.abc import Sequence
 from contextlib import suppress
 
-from fmridecode.io.study import BidsStudy, Study
 from fmridecode.parallel import on_cluster, width
+from fmridecode.sources.source import Source
 
 # Of a subject's full grid, of which a brain fills a quarter: each worker then holds 270 MB.
 _SMALL_VALUES = 2**28
 _SERIAL_SHARE = 0.15  # of a subject's time: reading, the final decoder and the maps
 
 
-def count_whole(study: Study, subjects: Sequence[str], permutations: int) -> int:
+def count_whole(study: Source, subjects: Sequence[str], permutations: int) -> int:
     """How many of the first subjects should each go to one worker.
 
     That leaves nothing serial, and a cluster's workers read the scans themselves. But one machine
@@ -20,7 +20,7 @@ def count_whole(study: Study, subjects: Sequence[str], permutations: int) -> int
     n_workers = width()
     if len(subjects) < 2 or (n_workers == 1 and not on_cluster()):
         return 0
-    if isinstance(study, BidsStudy) and not study.preprocessed:  # only this process may write
+    if not study.preprocessed:  # only this process may write
         return 0
     n_runs, n_values = map(max, zip(*(_size(study, subject) for subject in subjects), strict=True))
     if n_values > _SMALL_VALUES and not on_cluster():
@@ -30,12 +30,9 @@ def count_whole(study: Study, subjects: Sequence[str], permutations: int) -> int
     return len(subjects) - last * (in_turn < 1)
 
 
-def _size(study: Study, subject: str) -> tuple[int, int]:
+def _size(study: Source, subject: str) -> tuple[int, int]:
     """The number of runs, and of values in all images, by the headers."""
     with suppress(Exception):  # the work meets the same fault, and tells it
-        if isinstance(study, BidsStudy):
-            lengths = [len(design.steady) for design in study.designs(subject, [])]
-        else:
-            lengths = study.rows(subject)["run"].value_counts().tolist()
+        lengths = study.run_lengths(subject)
         return len(lengths), sum(lengths) * study.first_image(subject).size
     return 0, 0

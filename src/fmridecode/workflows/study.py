@@ -11,8 +11,8 @@ from fmridecode.evaluate.studies import DESIGNS, study_tables
 from fmridecode.evaluate.variants import VARIANTS, Variant, evaluate_variants
 from fmridecode.features.windows import WindowFeatures
 from fmridecode.io.named_atlases import fetch_atlas, is_name
-from fmridecode.io.study import BidsStudy, Study
 from fmridecode.parallel import workers
+from fmridecode.sources.source import Source
 from fmridecode.workflows.cache import open_cache
 from fmridecode.workflows.opening import open_input
 from fmridecode.workflows.options import suggest
@@ -52,7 +52,7 @@ def study(name: str, input: str | Path, out: str | Path | None = None, **options
 
 
 def _compare_variants(
-    data: Study, settings: StudySettings, name: str, subject: str, notes: list[str]
+    data: Source, settings: StudySettings, name: str, subject: str, notes: list[str]
 ) -> Evaluation:
     features = subject_features(data, subject, settings, notes)
     if name == "information" and len(set(features.labels)) == 2:
@@ -60,9 +60,9 @@ def _compare_variants(
     return evaluate_variants(subject, features, VARIANTS[name], budget_of(settings))
 
 
-def _named_atlases(data: Study, settings: StudySettings) -> dict[str, str]:
+def _named_atlases(data: Source, settings: StudySettings) -> dict[str, str]:
     """Each atlas by the name of its method. Files are numbered, as figures hold no user's text."""
-    if not isinstance(data, BidsStudy):
+    if not data.has_runs:
         raise InputError(
             "An atlas decides in which regions of a time series peak voxels are sought, and a maps "
             "table's voxels are all used as they are. Give a BIDS folder, or choose another study."
@@ -82,7 +82,7 @@ def _named_atlases(data: Study, settings: StudySettings) -> dict[str, str]:
 
 
 def _compare_atlases(
-    data: Study, settings: StudySettings, atlases: dict[str, str], subject: str, notes: list[str]
+    data: Source, settings: StudySettings, atlases: dict[str, str], subject: str, notes: list[str]
 ) -> Evaluation:
     """Table 5: a single SVM on the first atlas, and an ensemble on each. Scans are read once."""
     # No atlas limits the voxels here, since each must find its own among them.

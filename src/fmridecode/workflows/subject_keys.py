@@ -7,8 +7,8 @@ from typing import Any
 
 from fmridecode.io.atlases import atlas_files
 from fmridecode.io.named_atlases import fetch_atlas, is_name, surface_atlas_file
-from fmridecode.io.study import BidsStudy, Study
 from fmridecode.parallel import each
+from fmridecode.sources.source import Source
 from fmridecode.workflows.fingerprints import file_digest, fingerprint
 from fmridecode.workflows.reading import check_subject
 from fmridecode.workflows.settings import SampleSettings
@@ -25,15 +25,12 @@ class SubjectKey:
 
 
 def subject_key(
-    study: Study, settings: SampleSettings, about: Any, atlases: Sequence[str], subject: str
+    study: Source, settings: SampleSettings, about: Any, atlases: Sequence[str], subject: str
 ) -> SubjectKey:
     """`about` names the analysis, and `atlases` are those that it reads beside the setting's."""
     # Headers come first, so that no file past a limit is read to its end.
     check_subject(study, subject, settings, [])
-    files, inputs = study.files(subject), [about, subject, study.simulated]
-    if not isinstance(study, BidsStudy):
-        # Only the subject's own rows of the table count, so the others' can be corrected.
-        files, inputs = files[1:], [*inputs, study.rows(subject).to_numpy().tolist()]
+    files, inputs = study.files(subject), [about, subject, study.simulated, study.contents(subject)]
     for atlas in filter(None, [settings.atlas, *atlases]):
         if not is_name(atlas):
             files += atlas_files(Path(atlas))

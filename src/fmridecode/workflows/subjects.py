@@ -6,9 +6,9 @@ from functools import partial
 
 from fmridecode.errors import InputError
 from fmridecode.evaluate.result import Evaluation
-from fmridecode.io.study import Study
 from fmridecode.log import about
 from fmridecode.parallel import console, spread
+from fmridecode.sources.source import Source
 from fmridecode.workflows.cache import Cache
 from fmridecode.workflows.failures import why_failed
 from fmridecode.workflows.outputs import Outputs
@@ -21,7 +21,7 @@ Work = Callable[[str, list[str]], Evaluation]
 
 def each_subject(
     command: str,
-    study: Study,
+    study: Source,
     work: Work,
     cache: Cache | None = None,
     key_of: Callable[[str], SubjectKey] | None = None,

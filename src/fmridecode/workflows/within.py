@@ -8,8 +8,8 @@ from fmridecode.evaluate.permute_within import permute_within
 from fmridecode.evaluate.result import Evaluation
 from fmridecode.evaluate.significance import add_group_tests, pooled_nulls
 from fmridecode.evaluate.within import Budget, evaluate_within
-from fmridecode.io.study import Study
 from fmridecode.parallel import workers
+from fmridecode.sources.source import Source
 from fmridecode.workflows.cache import open_cache
 from fmridecode.workflows.finals import finals, with_finals
 from fmridecode.workflows.opening import open_input
@@ -46,7 +46,7 @@ def within(input: str | Path, out: str | Path | None = None, **options: Any) -> 
 
 
 def _decode(
-    study: Study, settings: WithinSettings, saving: bool, subject: str, notes: list[str]
+    study: Source, settings: WithinSettings, saving: bool, subject: str, notes: list[str]
 ) -> Evaluation:
     budget, circular = budget_of(settings), settings.protocol == "paper"
     methods = list(dict.fromkeys((*settings.decoders, *("ensemble-paper",) * circular)))

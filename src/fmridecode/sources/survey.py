@@ -11,24 +11,34 @@ import pandas as pd
 
 from fmridecode.data.run import Design
 from fmridecode.errors import InputError
-from fmridecode.io.bids import BidsStudy
 from fmridecode.io.bids_layout import RunFiles
 from fmridecode.io.confounds import read_confounds
 from fmridecode.io.events import missing_events, read_events
 from fmridecode.io.files import read_json
 from fmridecode.io.images import Image, open_image
-from fmridecode.io.maps import TableStudy
+from fmridecode.io.memory import HeldMaps
 from fmridecode.io.notes import Findings, note
 from fmridecode.io.selection import Selection
+from fmridecode.sources.bids import BidsSource
+from fmridecode.sources.source import Sampling
+from fmridecode.sources.table import TableSource
 
 
 @dataclass
 class Survey:
-    """What could be read of a subject: `designs` from BIDS, or `rows` from a maps table."""
+    """What could be read of a subject: `designs` from BIDS, or `rows` from a maps table.
+
+    `samples` are those of `Source.rows`. `unsuited` says why they cannot be decoded on their own,
+    where that stops no group.
+    """
 
     images: list[Image] = field(default_factory=list)
     designs: list[Design] = field(default_factory=list)
     rows: pd.DataFrame | None = None
+    samples: pd.DataFrame = field(
+        default_factory=lambda: pd.DataFrame({"run": [], "condition": []}, dtype=str)
+    )
+    unsuited: list[str] = field(default_factory=list)
     n_runs: int | None = None
     space_name: str | None = None
     masked: bool = False
@@ -45,9 +55,9 @@ def collecting(problems: list[str]) -> Iterator[None]:
         note(problems, str(error))
 
 
-class BidsSurvey(BidsStudy):
-    def __init__(self, path: Path, selection: Selection) -> None:
-        super().__init__(path, selection)
+class BidsSurvey(BidsSource):
+    def __init__(self, path: Path, selection: Selection, sampling: Sampling) -> None:
+        super().__init__(path, selection, sampling)
         self._designs: dict[str, list[Design]] = {}
 
     def survey(self, subject: str) -> Survey:
@@ -67,6 +77,9 @@ class BidsSurvey(BidsStudy):
             found.masked = True
             with collecting(found.problems):
                 open_image(path)
+        if designs := [design for design in found.designs if design.events["decoded"].any()]:
+            with collecting(found.problems):
+                found.samples = self.rows_of(subject, designs, found.notes)
         self._designs[subject] = found.designs
         return found
 
@@ -80,7 +93,7 @@ class BidsSurvey(BidsStudy):
 
     def _survey_run(self, run: RunFiles, found: Survey, findings: Findings) -> None:
         with collecting(found.problems):
-            design, image = self._open_run(run, findings)
+            ((design, image),) = self._open_runs([run], findings)
             found.designs.append(design)
             found.images.append(image)
             return
@@ -98,28 +111,32 @@ class BidsSurvey(BidsStudy):
         for path in run.events:
             if not any(problem.startswith(str(path)) for problem in found.problems):
                 with collecting(found.problems):
-                    read_events(path, run.name, math.inf, self._selection.conditions, Findings())
+                    read_events(path, run.name, math.inf, self._selection, Findings())
         for path in run.confounds:
             with collecting(found.problems):
                 wanted = self._selection.confounds
                 read_confounds(path, run.name, n_volumes, wanted, Findings(), self._confounds)
 
 
-class TableSurvey(TableStudy):
+class TableSurvey(TableSource):
     def survey(self, subject: str) -> Survey:
         found = Survey(masked=self.has_mask(subject))
         with collecting(found.problems):
             found.rows, images = self._open(subject)
             found.images = list(images.values())
             found.n_runs = len(set(found.rows["run"]) - {""})
+            labelled = found.rows[found.rows["label"] != ""]
+            found.samples = labelled.assign(condition=labelled["label"])
+            with collecting(found.unsuited):
+                found.samples = self.rows(subject, [])
         if found.problems:
             own = self._table[self._table["subject"] == subject]
             for _, rows in own.groupby("path", sort=False):
                 with collecting(found.problems):
                     found.images += self._part(rows)._open(subject)[1].values()
-        if self._mask is not None:
+        if found.masked:
             with collecting(found.problems):
-                open_image(self._mask)
+                open_image(self._selection.mask_of(subject))
         return found
 
     def _part(self, rows: pd.DataFrame) -> "TableSurvey":
@@ -128,5 +145,9 @@ class TableSurvey(TableStudy):
         return part
 
 
-def open_survey(path: Path, selection: Selection) -> BidsSurvey | TableSurvey:
-    return BidsSurvey(path, selection) if path.is_dir() else TableSurvey(path, selection)
+def open_survey(
+    given: Path | HeldMaps, selection: Selection, sampling: Sampling
+) -> BidsSurvey | TableSurvey:
+    if isinstance(given, Path) and given.is_dir():
+        return BidsSurvey(given, selection, sampling)
+    return TableSurvey(given, selection)

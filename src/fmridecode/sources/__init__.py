@@ -1,0 +1,1 @@
+"""Every kind of input as rows, and as the features of those rows."""
