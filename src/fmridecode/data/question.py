@@ -1,6 +1,5 @@
 """What is decoded: the column to predict, its classes, and the rows to train and to test on."""
 
-import re
 from collections.abc import Collection, Iterator, Mapping
 from dataclasses import asdict, dataclass, field, replace
 from typing import Any, Self
@@ -8,7 +7,7 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
-from fmridecode.data.spelling import as_seen, column_name, matching, offer
+from fmridecode.data.spelling import as_seen, column_name, matching, offer, without_decimals
 from fmridecode.errors import InputError
 
 # The user's columns travel as text under this prefix, so that none can clash with ours.
@@ -97,10 +96,7 @@ class Question:
         if self.target is None:
             return values
         seen = {value: as_seen(value) for value in set(values)}
-        for value, text in seen.items():
-            # A column of whole numbers gains decimals in the files where it has an empty cell.
-            if (whole := re.sub(r"\.0+$", "", text)) in seen and whole.lstrip("-").isdecimal():
-                seen[value] = whole
+        seen |= {value: whole for value in seen if (whole := without_decimals(value)) in seen}
         return np.array([seen[value] for value in values], object)
 
     def labels(self, values: np.ndarray) -> np.ndarray:

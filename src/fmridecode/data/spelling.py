@@ -9,6 +9,7 @@ from fnmatch import fnmatchcase
 
 _INVISIBLE = str.maketrans({"\xa0": " ", "\u202f": " ", "\u200b": "", "\ufeff": ""})
 _NUMBER = re.compile(r"[-+]?([0-9]+\.?[0-9]*|\.[0-9]+)")
+_WHOLE = re.compile(r"^(-?[0-9]+)\.0+$")
 _MOST_LISTED = 30
 
 
@@ -22,13 +23,21 @@ def column_name(cell: str) -> str:
 
 
 def matching(pattern: str, values: Collection[str]) -> set[str]:
-    """The values that equal the pattern as text or as a number, or else that fit it as a glob.
+    """The values that equal the pattern as text, or else as a number, or else fit it as a glob.
 
-    An empty cell is matched only by ``n/a``.
+    ``22.0`` is the text ``22``. An empty cell is matched only by ``n/a``.
     """
-    wanted = _meaning("" if pattern == "n/a" else pattern)
-    equal = {value for value in values if _meaning(value) == wanted}
-    return equal or {value for value in values if value and fnmatchcase(as_seen(value), pattern)}
+    pattern = "" if pattern == "n/a" else pattern
+    for form in (without_decimals, _meaning):
+        wanted = form(pattern)
+        if equal := {value for value in values if form(value) == wanted}:
+            return equal
+    return {value for value in values if value and fnmatchcase(as_seen(value), pattern)}
+
+
+def without_decimals(text: str) -> str:
+    """A column of whole numbers gains decimals in the files where it has an empty cell."""
+    return _WHOLE.sub(r"\1", as_seen(text))
 
 
 def offer(word: str, known: Iterable[str]) -> str:
