@@ -89,7 +89,12 @@ def test_the_methods_tell_what_within_did(within):
 
 def test_the_methods_tell_what_across_did(across):
     text = methods(across, Gallery(True)).content["text"]
-    for phrase in ["one t map per condition", "their first run", "% regression", "up to 19 rela"]:
+    for phrase in [
+        "one beta map per condition",
+        "their first run",
+        "% regression",
+        "up to 19 rela",
+    ]:
         assert phrase in text
     assert not re.search("Procrustes|Pairwise|discriminant", text)
 

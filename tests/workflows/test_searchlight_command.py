@@ -21,7 +21,8 @@ def table(folder, paths):
 
 @pytest.fixture
 def volumes(tmp_path, rng):
-    paths = {name: tmp_path / f"{number}.nii" for number, name in enumerate(["<b>x</b>", *"bcd"])}
+    names = ["<b>x</b>", *"bcdefgh"]
+    paths = {name: tmp_path / f"{number}.nii" for number, name in enumerate(names)}
     for path in paths.values():
         maps = rng.normal(size=(10, 8, 6, 24))
         maps[PLANTED] += 0.8 * rng.normal(size=(3, 3, 3, 3))[..., LABELS]
@@ -43,6 +44,12 @@ def test_the_group_map_finds_the_planted_region(volumes, tmp_path):
     page = result.report.read_text()
     assert "group map peaks" in page
     assert "<b>x</b>" not in page
+
+
+def test_too_few_subjects_for_a_group_test_are_named_as_such(volumes, tmp_path):
+    result = fmridecode.searchlight(table(tmp_path, {name: volumes[name] for name in "bcde"}))
+    assert "4 subjects are too few" in str(result)
+    assert "peaks" not in result.tables
 
 
 def test_neither_jobs_nor_a_subjects_axis_order_change_the_result(volumes, tmp_path):
@@ -76,13 +83,13 @@ def test_bids_runs_within_an_atlas_and_the_guards_of_within(tmp_path):
 
 
 def test_on_a_surface_information_stays_in_its_hemisphere(tmp_path, rng):
-    for subject in "abc":
+    for subject in "abcdefgh":
         for side in "LR":
             maps = rng.normal(size=(24, 642))
             maps[:, 7] += (side == "L") * 8 * LABELS
             image = gifti.GiftiImage(darrays=[gifti.GiftiDataArray(m) for m in np.float32(maps)])
             nib.save(image, tmp_path / f"{subject}_hemi-{side}_space-fsaverage3.func.gii")
-    paths = {name: f"{name}_hemi-L_space-fsaverage3.func.gii" for name in "abc"}
+    paths = {name: f"{name}_hemi-L_space-fsaverage3.func.gii" for name in "abcdefgh"}
     result = fmridecode.searchlight(table(tmp_path, paths), tmp_path / "out", radius=18)
     significant = np.flatnonzero(values(result, None, "logp") > 2)
     assert 7 in significant

@@ -78,7 +78,7 @@ def test_across_tests_subjects_by_default_and_the_group_when_asked(cohort, rng):
     assert plain.tables["group"]["p_any"].isna().all()
     asked = fmridecode.across(cohort.write(), permutations=39, classifier="svm", **options)
     group = asked.tables["group"].set_index("method")
-    assert group.loc["pairwise-procrustes", "p_value"] == 1 / 40
+    assert group.loc["pairwise-procrustes", "p_any"] == 1 / 40
     null = asked.tables["group_null"]
     assert abs(np.average(null["balanced_accuracy"], weights=null["count"]) - 0.25) < 0.06
     cohort.values[:, cohort.n_align :] = rng.normal(size=(5, 8, 120))

@@ -52,5 +52,5 @@ def _painted(brain_map: BrainMap, chance: float, gallery: Gallery) -> str | None
     places = space.coordinates[best]
     middle = best[np.linalg.norm(places - places.mean(axis=0), axis=1).argmin()]
     limit = max(float(np.nanmax(np.abs(points))), 1.0)
-    figure = slice_figure(space, points, int(middle), Scale(0.3 * limit, limit), "points")
+    figure = slice_figure(space, points, int(middle), Scale(0.15 * limit, limit), "points")
     return gallery.add(figure, "regions", brain_map.method, "brain")
