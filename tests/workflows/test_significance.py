@@ -1,12 +1,12 @@
 import numpy as np
 import pandas as pd
 import pytest
+from fmridecode.evaluate.permute_within import linear_scores, permute_within
+from fmridecode.evaluate.within import Budget, evaluate_within
 
 import fmridecode
 from fmridecode import InputError
-from fmridecode.evaluate.permute_within import linear_scores, permute_within
 from fmridecode.evaluate.relabelling import generator, relabelling
-from fmridecode.evaluate.within import Budget, evaluate_within
 from fmridecode.workflows.opening import open_input
 from fmridecode.workflows.reading import subject_features
 from fmridecode.workflows.settings import WithinSettings

@@ -1,69 +1,108 @@
-"""The linear baseline: ridge regression on class indicators, in the space of the samples."""
+"""The linear baseline: ridge regression on class indicators, for all folds from one fit.
 
+With the hat matrix H of all rows, a fit without the rows R predicts them as (I - H_RR)^-1 H_RT y_T,
+where T is the other rows. The penalty comes from the samples' size, so nothing that is
+costly depends on a label or on a fold.
+"""
+
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
+from scipy.linalg import lapack, solve_triangular
 
-# Penalties, relative to the mean eigenvalue of the Gram matrix.
-PENALTIES = np.geomspace(0.01, 100, 9)
+# The penalty is this many times a voxel's sum of squares. Where samples abound that would waste
+# what they tell of the covariance, so it is at most that many times a sample's.
+_PER_VOXEL, _PER_SAMPLE = 5.0, 2.0
+_COLUMNS_AT_ONCE = 4096
+
+Split = tuple[np.ndarray, np.ndarray]
+Predictor = Callable[[np.ndarray], list[np.ndarray]]
 
 
 @dataclass(frozen=True, eq=False)
-class DualRidge:
-    """A centred Gram matrix, decomposed once. Nothing in it depends on the labels.
+class Ridge:
+    """`matrix` is I - H where samples are `fewer` than voxels, and otherwise F with H = F F'."""
 
-    The penalty is the one with the least error when each group is left out in turn. Those
-    errors have a closed form, so choosing it costs a few matrix products.
-    """
-
-    values: np.ndarray
-    vectors: np.ndarray
-    means: np.ndarray
-    leave_out: np.ndarray
+    matrix: np.ndarray
+    fewer: bool
+    penalty: float
 
     @classmethod
-    def decompose(cls, gram: np.ndarray, groups: np.ndarray) -> Self:
-        n = len(gram)
-        means = gram.mean(axis=0)
-        values, vectors = np.linalg.eigh(gram - means - means[:, None] + means.mean())
-        values = np.maximum(values, 0)
-        vectors = vectors - vectors.mean(axis=0)  # the intercept is free of the penalty
-        shrunk = values + PENALTIES[:, None] * max(values.mean(), 1e-30)
-        labels = np.unique(groups)
-        blocks = [groups == g for g in labels] if len(labels) > 1 else np.eye(n, dtype=bool)
-        leave_out = np.empty((len(PENALTIES), n, n))
-        for operator, spectrum in zip(leave_out, shrunk, strict=True):
-            inverse = vectors / spectrum @ vectors.T
-            for block in blocks:
-                operator[block] = np.linalg.solve(inverse[np.ix_(block, block)], inverse[block])
-        return cls(shrunk, vectors, means, leave_out)
+    def of(cls, X: np.ndarray, n_means: int = 1) -> Self:
+        """For (n, p) samples, from which `n_means` means were or will be subtracted."""
+        (n, p), mean = X.shape, X.mean(axis=0, dtype=float).astype(X.dtype)
+        if n <= p:
+            products = np.zeros((n, n))
+            for first in range(0, p, _COLUMNS_AT_ONCE):
+                part = (
+                    X[:, first : first + _COLUMNS_AT_ONCE] - mean[first : first + _COLUMNS_AT_ONCE]
+                )
+                products += part @ part.T
+            products -= products.mean(axis=0)  # what rounding left of the mean
+            products -= products.mean(axis=1, keepdims=True)
+        else:
+            centred = X - X.mean(axis=0, dtype=float)
+            products = centred.T @ centred
+        penalty = _penalty(float(products.trace()), max(n - n_means, 1), p)
+        products.flat[:: len(products) + 1] += penalty
+        root = lapack.dpotrf(products.T, lower=True, overwrite_a=True)[0]
+        if n > p:
+            whitened = solve_triangular(root, centred.T, lower=True, check_finite=False).T
+            return cls(np.column_stack([whitened, np.full(n, n**-0.5)]), False, penalty)
+        inverse = lapack.dpotri(root, lower=True, overwrite_c=True)[0]
+        inverse += np.tril(inverse, -1).T
+        inverse *= penalty
+        inverse -= 1 / n
+        return cls(inverse.T, True, penalty)
 
-    def coefficients(self, codes: np.ndarray, n_classes: int) -> tuple[np.ndarray, np.ndarray]:
-        """(n_labelings, n, n_classes) dual coefficients and (n_labelings, n_classes) intercepts.
+    def predictor(self, splits: Sequence[Split]) -> Predictor:
+        """From (n, m) targets to each split's predictions for its test rows, by its training rows."""
+        matrix, operators = self.matrix, []
+        for train, test in splits:
+            out = np.ones(len(matrix), bool)
+            out[train] = False
+            removed = np.flatnonzero(out)
+            operators.append((removed, self._operator(removed, removed.searchsorted(test))))
 
-        Indicators are standardised, so that noise gives a rare class no wider scores than others.
-        The intercept is midway between the scores that a class's own and other samples can expect.
-        """
-        members = codes.T[:, :, None] == np.arange(n_classes)
-        shares = members.mean(axis=0)
-        spreads = np.sqrt(np.maximum(shares * (1 - shares), 1e-12))
-        targets = (members - shares) / spreads
-        flat = targets.reshape(len(targets), -1)
-        errors, misses = np.empty((2, len(PENALTIES), len(codes)))
-        for number, operator in enumerate(self.leave_out):
-            residuals = (operator @ flat).reshape(targets.shape)
-            errors[number] = np.einsum("ilc,ilc->l", residuals, residuals)
-            misses[number] = np.einsum("ilc,ilc->l", residuals, targets)
-        best = errors.argmin(axis=0)
-        best[members.sum(axis=0).max(axis=1) == 1] = 0  # a sample that is left out has no like
-        slopes = 1 - misses[best, np.arange(len(codes))] / np.einsum("ilc,ilc->l", targets, targets)
-        intercepts = -np.clip(slopes, 0, 1)[:, None] * (0.5 - shares) / spreads
-        dual = self.vectors @ (self.vectors.T @ flat / self.values[np.repeat(best, n_classes)].T)
-        dual = dual.reshape(targets.shape).transpose(1, 0, 2)
-        return dual, np.where(shares > 0, intercepts, -np.inf)
+        def predict(targets: np.ndarray) -> list[np.ndarray]:
+            if self.fewer:
+                return [operator @ targets for _, operator in operators]
+            sums = matrix.T @ targets
+            return [own @ (sums - matrix[rows].T @ targets[rows]) for rows, own in operators]
 
-    def predict(self, cross: np.ndarray, codes: np.ndarray, n_classes: int) -> np.ndarray:
-        """(n_labelings, n_new) codes from the (n_new, n) products of new and training samples."""
-        dual, intercepts = self.coefficients(codes, n_classes)
-        return ((cross - self.means) @ dual + intercepts[:, None]).argmax(axis=2)
+        return predict
+
+    def weights(self, X: np.ndarray, targets: np.ndarray) -> np.ndarray:
+        """(m, p) weights of the fit to all rows."""
+        matrix = self.matrix
+        residuals = matrix @ targets if self.fewer else targets - matrix @ (matrix.T @ targets)
+        return (residuals.T / self.penalty).astype(X.dtype) @ (X - X.mean(axis=0))
+
+    def _operator(self, removed: np.ndarray, tested: np.ndarray) -> np.ndarray:
+        rows = self.matrix[removed]
+        if self.fewer:
+            operator = -np.linalg.solve(rows[:, removed], rows)[tested]
+            operator[:, removed] = 0
+            return operator
+        if len(rows) < rows.shape[1]:
+            return np.linalg.solve(np.eye(len(rows)) - rows @ rows.T, rows)[tested]
+        return np.linalg.solve(np.eye(rows.shape[1]) - rows.T @ rows, rows[tested].T).T
+
+
+def _penalty(total: float, dof: int, n_voxels: int) -> float:
+    """From the samples' total sum of squares."""
+    return min(_PER_VOXEL * total / n_voxels, _PER_SAMPLE * total / dof) or 1.0
+
+
+def indicator_scores(fitted: np.ndarray, shares: np.ndarray, slopes: np.ndarray) -> np.ndarray:
+    """(n, n_labellings, n_classes) scores from fitted indicators of classes with these `shares`.
+
+    Indicators are standardised, so that noise gives a rare class no wider scores than others.
+    Zero is midway between what a class's own and other samples can expect, where held-out
+    predictions follow the indicators with the `slopes`. A class that was not learnt never wins.
+    """
+    spreads = np.sqrt(np.maximum(shares * (1 - shares), 1e-12))
+    midpoints = shares + slopes[:, None] * (0.5 - shares)
+    return (fitted - np.where(shares > 0, midpoints, np.inf)) / spreads

@@ -10,7 +10,7 @@ _QUANTILE = 0.975
 
 
 def subject_interval(
-    predictions: pd.DataFrame, crossed: bool, centred: bool = False
+    codes: np.ndarray, predicted: np.ndarray, runs: np.ndarray, crossed: bool, centred: bool = False
 ) -> tuple[float, float]:
     """Wilson's interval, for as many independent samples as one subject's predictions are worth.
 
@@ -18,8 +18,8 @@ def subject_interval(
     Where the runs are `crossed`, each training the others' decoders, any two runs are compared
     twice, which can double the variance. Where they were `centred`, each has one free sample less.
     """
-    classes, runs = (pd.factorize(predictions[name])[0] for name in ("condition", "run"))
-    hits = (predictions["condition"] == predictions["predicted"]).to_numpy(float)
+    classes, runs = pd.factorize(codes)[0], pd.factorize(runs)[0]
+    hits = (codes == predicted).astype(float)
     counts, n_runs = np.bincount(classes), runs.max() + 1
     weights = 1 / (len(counts) * counts[classes])
     score = float(weights @ hits)

@@ -1,5 +1,7 @@
 """Scores from predictions."""
 
+from typing import Any
+
 import numpy as np
 import pandas as pd
 
@@ -28,28 +30,55 @@ def class_metrics(counts: pd.DataFrame) -> pd.DataFrame:
 
 
 def balanced_accuracies(labellings: np.ndarray, predicted: np.ndarray) -> np.ndarray:
-    """A score per row of (n_labellings, n_samples) codes, which all have the same class sizes."""
-    counts = np.bincount(labellings[0])
-    return ((labellings == predicted) / counts[labellings]).sum(axis=1) / np.count_nonzero(counts)
+    """A score per row of (n_labellings, n_samples) codes, over the classes that the row has."""
+    n_classes = int(labellings.max()) + 1
+    cells = (labellings + n_classes * np.arange(len(labellings))[:, None]).ravel()
+    size = len(labellings) * n_classes
+    counts = np.bincount(cells, minlength=size).reshape(-1, n_classes)
+    hits = np.bincount(cells, (labellings == predicted).ravel(), size).reshape(-1, n_classes)
+    return (hits / np.maximum(counts, 1)).sum(axis=1) / np.count_nonzero(counts, axis=1)
+
+
+def auc(codes: np.ndarray, evidence: np.ndarray) -> float:
+    """The area under each class's ROC curve against the others, averaged over the classes."""
+    areas = []
+    for code in np.unique(codes):
+        own, others = evidence[codes == code, code], np.sort(evidence[codes != code, code])
+        below = others.searchsorted(own, "left") + others.searchsorted(own, "right")
+        areas.append(below.mean() / 2 / len(others) if len(others) else np.nan)
+    return float(np.mean(areas))
+
+
+def class_scores(
+    codes: np.ndarray, predicted: np.ndarray, evidence: np.ndarray | None = None
+) -> dict[str, Any]:
+    """A row of ``scores``, untested. `chance` is that of the balanced accuracy."""
+    size = max(codes.max(), predicted.max()) + 1
+    actual, called, hits = (
+        np.bincount(own, minlength=size) for own in (codes, predicted, codes[codes == predicted])
+    )
+    called, hits, actual = (counts[actual > 0] for counts in (called, hits, actual))
+    recall = float(np.mean(hits / actual))
+    return {
+        "metric": "balanced_accuracy",
+        "score": recall,
+        "accuracy": hits.sum() / len(codes),
+        "balanced_accuracy": recall,
+        "auc": np.nan if evidence is None else auc(codes, evidence),
+        "chance": 1 / len(actual),
+        "p_value": np.nan,
+        "precision": np.mean(hits / np.maximum(called, 1)),
+        "recall": recall,
+        "f1": np.mean(2 * hits / (actual + called)),
+        "n_samples": len(codes),
+    }
 
 
 def score_table(predictions: pd.DataFrame) -> pd.DataFrame:
-    """A row per subject and method. `chance` is that of the balanced accuracy."""
+    """`class_scores` for each subject and method."""
     rows = []
     for (subject, method), part in predictions.groupby(["subject", "method"], sort=False):
-        per_class = class_metrics(confusion(part))
-        rows.append(
-            {
-                "subject": subject,
-                "method": method,
-                "accuracy": (part["condition"] == part["predicted"]).mean(),
-                "balanced_accuracy": per_class["sensitivity"].mean(),
-                "chance": 1 / len(per_class),
-                "p_value": np.nan,
-                "precision": per_class["precision"].mean(),
-                "recall": per_class["sensitivity"].mean(),
-                "f1": per_class["f1"].mean(),
-                "n_samples": len(part),
-            }
-        )
+        labels = part[["condition", "predicted"]].to_numpy(str)
+        codes = np.unique(labels, return_inverse=True)[1]
+        rows.append({"subject": subject, "method": method, **class_scores(*codes.reshape(-1, 2).T)})
     return pd.DataFrame(rows)

@@ -19,6 +19,7 @@ class Null:
     scores: np.ndarray
     p_value: float
     early: int
+    observed: float
 
     def table(self, **key: str) -> pd.DataFrame:
         """Each distinct score, how often it was drawn, and how often among the early draws."""
@@ -43,7 +44,7 @@ def cheap_count(permutations: int | None) -> int:
 def full_null(observed: float, scores: np.ndarray) -> Null:
     """The true labelling counts as one more draw, and ties count against it."""
     reached = np.count_nonzero(scores >= observed - ROUNDING)
-    return Null(scores, (reached + 1) / (len(scores) + 1), len(scores))
+    return Null(scores, (reached + 1) / (len(scores) + 1), len(scores), observed)
 
 
 def sequential_null(
@@ -61,5 +62,5 @@ def sequential_null(
         reached = np.flatnonzero(scores >= observed - ROUNDING)
         if len(reached) >= h:
             drawn = int(reached[h - 1]) + 1
-            return Null(scores[:drawn], h / drawn, h)
-    return Null(scores, full_null(observed, scores).p_value, h)
+            return Null(scores[:drawn], h / drawn, h, observed)
+    return Null(scores, full_null(observed, scores).p_value, h, observed)

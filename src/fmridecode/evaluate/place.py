@@ -9,8 +9,6 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from fmridecode.evaluate.result import Evaluation
-
 # Each of three grains is tested at 1 / 5,001, so under 0.06% of randomised designs are called.
 _DRAWS = 5000
 _DRAWS_AT_ONCE = 50
@@ -102,12 +100,3 @@ def _accuracy(codes: np.ndarray, places: np.ndarray, groups: np.ndarray) -> floa
         best = shares == shares.max(axis=1, keepdims=True)
         hits[own] = best[np.arange(own.sum()), codes[own]] / best.sum(axis=1)
     return float(np.mean(np.bincount(codes, hits) / sizes))
-
-
-def add_place_control(evaluation: Evaluation, subject: str, rows: pd.DataFrame, seed: int) -> bool:
-    """Add the subject's row of the table ``place``, if samples have onsets. True if confounded."""
-    if "onset" not in rows:
-        return False
-    place = place_control(rows, seed)
-    evaluation.tables["place"] = pd.DataFrame([{"subject": subject, **vars(place)}])
-    return place.confounded

@@ -1,4 +1,4 @@
-"""A subject's maps, summed up by atlas region."""
+"""Maps summed up by region, and regions' scores as maps."""
 
 from collections import defaultdict
 from collections.abc import Sequence
@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from fmridecode.data.atlas import Atlas
+from fmridecode.data.space import Space
 from fmridecode.evaluate.result import BrainMap
 
 STRENGTHS = ("information", "pattern", "selection")  # the first that a method has ranks its regions
@@ -51,3 +52,31 @@ def _rows(maps: list[BrainMap], atlas: Atlas) -> list[dict[str, Any]]:
             row["pattern"] = own["pattern"].mean()
         rows.append(row)
     return sorted(rows, key=lambda row: -row.get(leading, 0))
+
+
+def score_maps(
+    scores: pd.DataFrame, regions: dict[str, np.ndarray], space: Space
+) -> list[BrainMap]:
+    """Per method, each voxel with the score of the smallest region that holds it."""
+    maps = []
+    for (subject, method), own in scores.groupby(["subject", "method"], sort=False):
+        values, largest_first = np.full(len(space), np.nan), own.sort_values("n_voxels")[::-1]
+        for name, score in zip(largest_first["roi"], largest_first["score"], strict=True):
+            values[regions[name]] = score
+        maps.append(BrainMap(str(subject), "score", space, values, method=str(method)))
+    return maps
+
+
+def group_score_maps(maps: list[BrainMap]) -> list[BrainMap]:
+    """The maps, with the subjects' scores averaged if they all lie on one grid."""
+    scored = [own for own in maps if own.kind == "score"]
+    if len({own.space.describe() for own in scored}) != 1:
+        return maps
+    space = scored[0].space.whole()
+    space = space.subset(np.isin(space.indices, np.concatenate([m.space.indices for m in scored])))
+    means = []
+    for method in dict.fromkeys(own.method for own in scored):
+        painted = [pd.Series(m.values, m.space.indices) for m in scored if m.method == method]
+        mean = pd.concat(painted, axis=1).mean(axis=1)[space.indices].to_numpy()
+        means.append(BrainMap(None, "score", space, mean, method=method))
+    return [own for own in maps if own.kind != "score"] + means

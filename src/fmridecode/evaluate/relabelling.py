@@ -13,6 +13,8 @@ from zlib import crc32
 import numpy as np
 import pandas as pd
 
+from fmridecode.log import Note
+
 # A scheme is rich enough when at most this share of its draws repeat the true labelling.
 _REPEATS = 1 / 200
 COARSE = 2 * _REPEATS
@@ -35,6 +37,7 @@ class Relabelling:
     codes: np.ndarray
     stretches: list[np.ndarray]
     renaming: bool
+    kind: str = "sequence"
 
     def draw(self, count: int, rng: np.random.Generator) -> np.ndarray:
         """(count, n_samples) class codes."""
@@ -53,15 +56,40 @@ class Relabelling:
         return drawn
 
     def repeats(self, named: bool = False) -> float:
-        """The least p-value: the share of draws that are the true labelling.
+        return _repeats(self, named)
 
-        Unless the classes are `named` by other data, it is the same labelling under any names.
-        """
-        drawn = self.draw(_TRIAL_DRAWS, np.random.default_rng(0))
-        if named:
-            return float((drawn == self.codes).all(axis=1).mean())
-        _, firsts, classes = np.unique(self.codes, return_index=True, return_inverse=True)
-        return float((drawn == drawn[:, firsts[classes]]).all(axis=1).mean())
+
+@dataclass(frozen=True, eq=False)
+class WholeUnits:
+    """Labels that are constant within `units`, such as runs or exemplars, and so move with them.
+
+    Shuffling their samples would test only whether the units differ. `strata` keep their labels.
+    """
+
+    codes: np.ndarray
+    units: np.ndarray
+    strata: np.ndarray | None
+    kind: str
+
+    def draw(self, count: int, rng: np.random.Generator) -> np.ndarray:
+        _, firsts, numbers = np.unique(self.units, return_index=True, return_inverse=True)
+        strata = np.zeros(len(firsts)) if self.strata is None else self.strata[firsts]
+        return shuffled(self.codes[firsts], strata, count, rng)[:, numbers]
+
+    def repeats(self, named: bool = False) -> float:
+        return _repeats(self, named)
+
+
+def _repeats(scheme: Relabelling | WholeUnits, named: bool) -> float:
+    """The least p-value: the share of draws that are the true labelling.
+
+    Unless the classes are `named` by other data, it is the same labelling under any names.
+    """
+    drawn = scheme.draw(_TRIAL_DRAWS, np.random.default_rng(0))
+    if named:
+        return float((drawn == scheme.codes).all(axis=1).mean())
+    _, firsts, classes = np.unique(scheme.codes, return_index=True, return_inverse=True)
+    return float((drawn == drawn[:, firsts[classes]]).all(axis=1).mean())
 
 
 def relabelling(
@@ -94,15 +122,19 @@ def generator(seed: int, subject: str) -> np.random.Generator:
     return np.random.default_rng([seed, crc32(subject.encode())])
 
 
-def design_notes(codes: np.ndarray, runs: np.ndarray, timed: bool) -> list[str]:
-    """What the design keeps a permutation test from showing."""
-    notes = []
-    if (least := relabelling(codes, runs, timed=timed).repeats()) > COARSE:
-        notes.append(
-            f"The design allows few relabellings, so no p-value can be much under {least:.1g}. "
+def design_note(scheme: Relabelling | WholeUnits, named: bool) -> Note:
+    """How labels are moved, and what the design keeps a test from showing."""
+    sentence = {
+        "sequence": "Tests move labels within their run.",
+        "runs": "Each run has one condition, so tests relabel whole runs.",
+        "values": "Each left-out value has one condition, so tests relabel its samples together.",
+    }[scheme.kind]
+    if (least := scheme.repeats(named)) > COARSE:
+        sentence += (
+            f" The design allows few relabellings, so no p-value can be much under {least:.1g}. "
             "More runs, or more samples in each, allow more."
         )
-    return notes
+    return Note(sentence, relabelled=scheme.kind)
 
 
 def _schemes(codes: np.ndarray, runs: np.ndarray, timed: bool) -> Iterator[Relabelling]:

@@ -10,7 +10,6 @@ from fmridecode.evaluate.intervals import group_interval, subject_interval
 from fmridecode.evaluate.null import ALPHA, Null, full_null, significant
 from fmridecode.evaluate.result import Evaluation, is_circular
 from fmridecode.evaluate.subject_folds import corrected_error
-from fmridecode.log import facts
 from fmridecode.stats.group import familywise_p, plain_error, prevalence_low, sign_flips, t_test
 
 GROUP_DRAWS = 9999
@@ -18,16 +17,12 @@ GROUP_DRAWS = 9999
 
 def add_subject_tests(evaluation: Evaluation, nulls: Mapping[tuple[str, str], Null]) -> None:
     """Fill in the scores' p-values and intervals, from `nulls` by subject and method."""
-    by_key = evaluation.predictions.groupby(["subject", "method"])
-    rows = []
+    by_key, rows = evaluation.predictions.groupby(["subject", "method"]), []
     for key in zip(evaluation.scores["subject"], evaluation.scores["method"], strict=True):
-        row: dict[str, float] = {"p_value": np.nan, "ci_low": np.nan, "ci_high": np.nan}
-        if not is_circular(key[1]):
-            crossed = evaluation.command == "within"
-            row["ci_low"], row["ci_high"] = subject_interval(
-                by_key.get_group(key), crossed, bool(facts(evaluation.notes, "centred"))
-            )
-        rows.append(row | _tested(nulls.get(key)))
+        own = by_key.get_group(key)
+        samples = (own[name].to_numpy() for name in ("condition", "predicted", "run"))
+        low, high = subject_interval(*samples, crossed=False)
+        rows.append({"ci_low": low, "ci_high": high} | _tested(nulls.get(key)))
     evaluation.tables["scores"] = evaluation.scores.assign(**pd.DataFrame(rows).to_dict("series"))
     if nulls:
         tables = [null.table(subject=key[0], method=key[1]) for key, null in nulls.items()]

@@ -1,77 +1,39 @@
-"""The variants of Algorithm 1 that its paper compares, each nested and on the same folds."""
+"""What the ensemble's paper compares: variants of its Algorithm 1, and its circular protocol."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, replace
-from functools import partial
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
 from zlib import crc32
 
-from fmridecode.decode.annealing import AnnealingSearch, Optimiser, anneal
+import numpy as np
+
 from fmridecode.decode.facets import MEASURES
 from fmridecode.decode.fusion import FUSIONS
-from fmridecode.decode.inputs import check_sample_count
-from fmridecode.decode.rivals import RIVALS
-from fmridecode.decode.settings import PAPER_SPACE
-from fmridecode.evaluate.folds import Fold, inner_folds, outer_folds
+from fmridecode.evaluate.analysis import Fold
+from fmridecode.evaluate.engine import evaluate
+from fmridecode.evaluate.methods import Budget, Outcome, Problem, Searched
+from fmridecode.evaluate.methods.searched import split_of
+from fmridecode.evaluate.relabelling import shuffled
 from fmridecode.evaluate.result import Evaluation
-from fmridecode.evaluate.within import Budget, Outcome, gathered, search_for, split_of
-from fmridecode.features.maps import MapFeatures
-from fmridecode.parallel import spread
+from fmridecode.evaluate.subject_tests import SubjectTests
 
 
-@dataclass(frozen=True)
-class Variant:
-    """A method with some settings `fixed`. `idle` are those that then have no effect."""
+def variants(study: str, budget: Budget) -> list[Searched]:
+    """The methods of a study. The paper's own choice comes first."""
+    changes: dict[str, dict[str, Any]]
+    if study == "optimisers":
+        from fmridecode.decode.rivals import RIVALS  # pymoo is slow to load
 
-    fixed: dict[str, str] = field(default_factory=dict)
-    idle: tuple[str, ...] = ()
-    optimiser: Optimiser = anneal
-    method: str = "ensemble-paper"
-
-    def search(self, budget: Budget, fold: int) -> AnnealingSearch:
-        search = search_for(self.method, budget, fold)
-        search.estimator.set_params(**self.fixed)
-        space = (search.space or PAPER_SPACE).items()
-        return search.set_params(
-            space={name: axis for name, axis in space if name not in (*self.fixed, *self.idle)}
-        )
-
-
-Variants = Mapping[str, Variant]
-
-# The paper's own choice comes first.
-VARIANTS: dict[str, Variants] = {
-    "optimisers": {"annealing": Variant()}
-    | {name: Variant(optimiser=rival) for name, rival in RIVALS.items()},
-    "fusion": {
-        name: Variant({"fusion": name}, () if name == "owa" else ("owa_alpha",)) for name in FUSIONS
-    },
-    "information": {
-        name: Variant({"information": name}, ("threshold",) if name == "continuous" else ())
-        for name in MEASURES
-    },
-}
-
-
-def evaluate_variants(
-    subject: str, features: MapFeatures, variants: Variants, budget: Budget
-) -> Evaluation:
-    """Leave one run out, giving each variant its own search on the same inner folds.
-
-    The scores gain `search_error`: the lowest error that a search found, as a mean over folds.
-    """
-    check_sample_count(len(features.labels))
-    folds = outer_folds(features.runs, features.labels)
-    work = partial(_fold, features, list(variants.values()), subject_budget(budget, subject))
-    by_fold = spread(work, list(enumerate(folds.values())), f"{subject}: folds")
-    evaluation = Evaluation("study")
-    for name, outcomes in zip(variants, zip(*by_fold, strict=True), strict=True):
-        part = gathered(subject, name, features, folds, outcomes)
-        part.scores["search_error"] = float("nan")
-        if "search" in part.tables:
-            lowest = part.tables["search"].groupby("run")["error"].min()
-            part.scores["search_error"] = lowest.mean() / 100
-        evaluation.extend(part)
-    return evaluation
+        changes = {"annealing": {}} | {name: {"optimiser": own} for name, own in RIVALS.items()}
+    elif study == "fusion":
+        changes = {
+            name: {"fixed": {"fusion": name}, "idle": () if name == "owa" else ("owa_alpha",)}
+            for name in FUSIONS
+        }
+    else:
+        changes = {name: {"fixed": {"information": name}} for name in MEASURES}
+        changes["continuous"]["idle"] = ("threshold",)
+    return [Searched(name, "ensemble-paper", budget, **own) for name, own in changes.items()]
 
 
 def subject_budget(budget: Budget, subject: str) -> Budget:
@@ -79,17 +41,46 @@ def subject_budget(budget: Budget, subject: str) -> Budget:
     return replace(budget, seed=crc32(subject.encode(), budget.seed))
 
 
-def _fold(
-    features: MapFeatures, variants: Sequence[Variant], budget: Budget, numbered: tuple[int, Fold]
-) -> list[Outcome]:
-    number, (train, test) = numbered
-    features = features.for_fold(train)
-    labels, values = features.labels, features.paper_columns(train).values
-    folds = inner_folds(features, train, budget.inner_folds)
-    splits = [split_of(features.paper_columns(fold[0]), labels, fold) for fold in folds]
-    outcomes = []
-    for variant in variants:
-        search = variant.search(budget, number)
-        search.fit_splits(values[train], labels[train], splits, optimiser=variant.optimiser)
-        outcomes.append(Outcome(search.predict(values[test]), search.trace_, search.best_params_))
-    return outcomes
+def evaluate_variants(subject: str, problem: Problem, methods: Sequence[Searched]) -> Evaluation:
+    """Untested scores, with `search_error`: the lowest that a search found, as a mean over folds."""
+    evaluation = _untested(subject, problem, methods)
+    evaluation.scores["search_error"] = np.nan
+    if "search" in evaluation.tables:
+        lowest = evaluation.tables["search"].groupby(["method", "run"])["error"].min()
+        means = lowest.groupby("method").mean() / 100
+        evaluation.scores["search_error"] = evaluation.scores["method"].map(means)
+    return evaluation
+
+
+def evaluate_circular(subject: str, problem: Problem, budget: Budget) -> Evaluation:
+    """The published protocol, on the true labels and on shuffled ones."""
+    partition, rng = problem.partition, np.random.default_rng(budget.seed)
+    permuted = partition.relabelled(shuffled(partition.codes, partition.cells, 1, rng)[0])
+    evaluation = _untested(
+        subject, problem, [_Circular("ensemble-circular", "ensemble-paper", budget)]
+    )
+    control = _Circular("ensemble-circular-permuted", "ensemble-paper", budget)
+    evaluation.extend(_untested(subject, Problem(problem.features, permuted), [control]))
+    return evaluation
+
+
+def _untested(subject: str, problem: Problem, methods: Sequence[Searched]) -> Evaluation:
+    return evaluate(subject, problem, methods, SubjectTests.none(problem.partition))[0]
+
+
+class _Circular(Searched):
+    """Algorithm 1 as written: peaks from all runs, and the error that the search minimised."""
+
+    by_fold = False
+
+    def run(self, problem: Problem, folds: Sequence[Fold], codes: np.ndarray) -> list[Outcome]:
+        labels, runs = problem.partition.classes[codes], problem.partition.runs
+        columns = problem.features.build("peaks", np.arange(len(codes)), codes)
+        splits = (split_of(columns, labels, fold) for fold in folds)
+        search = self.search(0).fit_splits(columns.values, labels, splits)
+        model, outcomes = search.best_estimator_, []
+        for fold in folds:
+            model.fit(columns.values[fold.train], labels[fold.train], runs[fold.train])
+            outcomes.append(Outcome.of(problem, model, columns.values[fold.test]))
+        found = {"trace": search.trace_, "chosen": search.best_params_, "voxels": columns.voxels}
+        return [replace(outcomes[0], **found), *outcomes[1:]]

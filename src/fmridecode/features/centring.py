@@ -3,6 +3,8 @@
 That is right only where runs hold about the same mix of classes. Elsewhere a run's mean is signal.
 """
 
+from functools import cached_property
+
 import numpy as np
 import pandas as pd
 
@@ -17,44 +19,66 @@ _MOST_COLUMNS = 2048
 
 def centred(values: np.ndarray, runs: np.ndarray) -> np.ndarray:
     """A copy in which each run's finite values have a mean of zero."""
+    numbers = pd.factorize(runs)[0]
     result = np.empty_like(values)
-    for rows in pd.Series(runs).groupby(runs).indices.values():
+    for number in range(numbers.max() + 1):
+        rows = np.flatnonzero(numbers == number)
         own = values[rows]
-        finite = np.isfinite(own)
-        sums = own.sum(axis=0, where=finite, dtype=float)
-        result[rows] = own - sums / np.maximum(finite.sum(axis=0), 1)
+        mean = own.mean(axis=0, dtype=float)
+        if not np.isfinite(mean).all():
+            finite = np.isfinite(own)
+            mean = own.sum(axis=0, where=finite, dtype=float) / np.maximum(finite.sum(axis=0), 1)
+        result[rows] = own - mean
     return result
 
 
-def suits_centring(values: np.ndarray, labels: np.ndarray, runs: np.ndarray) -> bool:
-    """Whether these training samples gain by it. Only each run's counts of the labels enter.
+class Centring:
+    """Decides for a fold whether to centre. Of the labels, only its training runs' counts enter."""
 
-    With equal mixes nothing can be lost. With slightly different ones, the runs' offsets must
-    outweigh the shift that the mixes would bring.
-    """
-    numbers, codes = pd.factorize(runs)[0], pd.factorize(labels)[0]
-    counts = np.zeros((numbers.max() + 1, codes.max() + 1))
-    np.add.at(counts, (numbers, codes), 1)
-    sizes = counts.sum(axis=1)
-    if len(counts) == 1:  # no other run shows that an uneven mix recurs
-        return bool(np.ptp(counts) == 0)
-    usual = counts.sum(axis=0) / sizes.sum()
-    spread = np.sum((counts / sizes[:, None] - usual) ** 2, axis=1)
-    between = np.average(spread, weights=sizes) / max(1 - usual @ usual, 1e-12)
-    if between > _MOST_BETWEEN:
-        return False
-    return bool(between < 1e-9 or _offset_ratio(values, numbers) > 2 * between)
+    def __init__(self, values: np.ndarray, runs: np.ndarray) -> None:
+        self._runs = pd.factorize(runs)[0]
+        self._sizes = np.bincount(self._runs)
+        self._values = values
 
+    def suits(self, train: np.ndarray, y_train: np.ndarray, test: np.ndarray) -> bool:
+        """With equal mixes nothing can be lost. With slightly different ones, the runs' offsets
+        must outweigh the shift that the mixes would bring."""
+        runs, numbers = np.unique(self._runs[train], return_inverse=True)
+        least = max(LEAST_OF_A_RUN * np.median(self._sizes[runs]), 2)
+        if (self._sizes[self._runs[test]] < least).any():
+            return False
+        counts = np.zeros((len(runs), y_train.max() + 1))
+        np.add.at(counts, (numbers, y_train), 1)
+        counts = counts[:, counts.any(axis=0)]
+        if len(counts) == 1:  # no other run shows that an uneven mix recurs
+            return bool(np.ptp(counts) == 0)
+        sizes = counts.sum(axis=1)
+        usual = counts.sum(axis=0) / sizes.sum()
+        spread = np.sum((counts / sizes[:, None] - usual) ** 2, axis=1)
+        between = np.average(spread, weights=sizes) / max(1 - usual @ usual, 1e-12)
+        if between > _MOST_BETWEEN:
+            return False
+        return bool(between < 1e-9 or self._offset_ratio(runs) > 2 * between)
 
-def _offset_ratio(values: np.ndarray, runs: np.ndarray) -> float:
-    """The variance of the runs' offsets over that within runs, in a typical voxel."""
-    values = values[:, :: -(-values.shape[1] // _MOST_COLUMNS)].astype(float)
-    n, n_runs = len(values), runs.max() + 1
-    within = np.sum(centred(values, runs) ** 2, axis=0)
-    between = np.sum((values - values.mean(axis=0)) ** 2, axis=0) - within
-    weights = 1 / np.maximum(within + between, 1e-30)
-    ratio = (between @ weights / (n_runs - 1)) / max(within @ weights / (n - n_runs), 1e-30)
-    return float((ratio - 1) * n_runs / n)
+    @cached_property
+    def _moments(self) -> tuple[np.ndarray, np.ndarray]:
+        """Each run's means, and sums of squares about them, in a sample of the voxels."""
+        values = self._values[:, :: -(-self._values.shape[1] // _MOST_COLUMNS)]
+        by_run = [values[self._runs == run].astype(float) for run in range(len(self._sizes))]
+        means = np.array([own.mean(axis=0) for own in by_run])
+        return means, np.array([own.var(axis=0) * len(own) for own in by_run])
+
+    def _offset_ratio(self, runs: np.ndarray) -> float:
+        """The variance of these runs' offsets over that within them, in a typical voxel."""
+        means, squares = (moment[runs] for moment in self._moments)
+        sizes = self._sizes[runs]
+        within = squares.sum(axis=0) / (sizes.sum() - len(runs))
+        between = sizes @ (means - sizes @ means / sizes.sum()) ** 2 / (len(runs) - 1)
+        weights = 1 / np.maximum(
+            within * (sizes.sum() - len(runs)) + between * (len(runs) - 1), 1e-30
+        )
+        ratio = between @ weights / max(within @ weights, 1e-30)
+        return float((ratio - 1) / sizes.mean())
 
 
 def centring_note(n_centred: int, n_folds: int) -> Note:

@@ -1,17 +1,19 @@
-"""What the decoders ask of a subject's samples, and the answer where they are ready-made maps."""
+"""What decoders ask of a subject's samples, and the answer where they are ready-made maps."""
 
 from collections.abc import Sequence
 from copy import copy
 from dataclasses import dataclass
-from typing import Self
+from typing import Literal, Self
 
 import numpy as np
 import pandas as pd
 
 from fmridecode.data.atlas import Atlas
 from fmridecode.data.space import Space
-from fmridecode.features.centring import LEAST_OF_A_RUN, centred, suits_centring
+from fmridecode.features.centring import centred
 from fmridecode.kernels.glm import t_to_z
+
+Kind = Literal["patterns", "peaks"]
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,61 +31,60 @@ class Columns:
 class MapFeatures:
     """Samples with no time course: their voxels are the features.
 
-    Methods that learn from labels take `train`, the rows that they may learn from.
+    What learns from labels is given those of the training rows and no others.
 
     Attributes
     ----------
-    rows : data frame with `run` and `condition`
+    rows : a source's description of the samples. After `take`, it holds no label.
     patterns : (n_samples, n_voxels) float32, made without labels
+    cells : None, or for each sample the run (and side) whose mean was subtracted
+    atlas : None, or the regions that the user gave
     """
 
-    def __init__(
-        self, rows: pd.DataFrame, patterns: np.ndarray, space: Space, atlas: Atlas | None = None
-    ) -> None:
-        self.rows, self.patterns, self.space, self.atlas = rows, patterns, space, atlas
-        self.labels = rows["condition"].to_numpy(str)
-        self.runs = rows["run"].to_numpy(str)
-        self.may_centre, self.centred = True, False
-        self._centred: list[np.ndarray] = []
+    def __init__(self, rows: pd.DataFrame, patterns: np.ndarray, space: Space) -> None:
+        self.rows, self.patterns, self.space = rows, patterns, space
+        self.atlas: Atlas | None = None
+        self.cells: np.ndarray | None = None
 
-    def relabelled(self, labels: np.ndarray) -> Self:
+    def take(self, index: np.ndarray) -> Self:
+        """These samples, in ascending order."""
         other = copy(self)
-        other.labels, other.rows = labels, self.rows.assign(condition=labels)
+        other.rows = self.rows.filter(["run", "run_index", "first", "duration"]).iloc[index]
+        if len(index) < len(self.rows):
+            other.patterns = self.patterns[index]
         return other
 
-    def for_fold(self, train: np.ndarray) -> Self:
-        """These features with each run centred, if that suits the rows `train`.
-
-        Of the other rows, only their number in each run is looked at.
-        """
-        sizes = pd.Series(self.runs).value_counts()
-        usual = sizes[np.unique(self.runs[train])].median()
-        tested = sizes[np.unique(np.delete(self.runs, train))]
-        if not self.may_centre or (tested < LEAST_OF_A_RUN * usual).any():
-            return self
-        if not suits_centring(self.patterns[train], self.labels[train], self.runs[train]):
-            return self
-        if not self._centred:  # a list, so that copies share it
-            self._centred.append(centred(self.patterns, self.runs))
+    def select(self, columns: np.ndarray) -> Self:
+        """A region of these voxels. Nothing is read or cleaned again."""
         other = copy(self)
-        other.patterns, other.centred = self._centred[0], True
+        other.patterns, other.space = (
+            self.patterns.take(columns, axis=1),
+            self.space.subset(columns),
+        )
+        other.atlas = self.atlas and self.atlas.subset(columns)
         return other
+
+    def centre(self, cells: np.ndarray) -> Self:
+        other = copy(self)
+        other.patterns, other.cells = centred(self.patterns, cells), cells
+        return other
+
+    def build(self, kind: Kind, train: np.ndarray, y_train: np.ndarray) -> Columns:
+        return Columns(self.patterns, np.arange(len(self.space)))
 
     def overlapping(self, rows: np.ndarray) -> np.ndarray:
         """A mask of the samples that share data with `rows`."""
-        return np.isin(np.arange(len(self.labels)), rows)
+        return np.isin(np.arange(len(self.patterns)), rows)
 
-    def paper_columns(self, train: np.ndarray) -> Columns:
-        return Columns(self.patterns, np.arange(len(self.space)))
-
-    def pooled_columns(self, train: np.ndarray) -> Columns:
-        return Columns(self.patterns, np.arange(len(self.space)))
-
-    def z_maps(self) -> dict[str, np.ndarray]:
-        """Each condition against zero, with the variance pooled within conditions."""
-        names, codes, counts = np.unique(self.labels, return_inverse=True, return_counts=True)
-        means = np.stack([self.patterns[codes == c].mean(axis=0) for c in range(len(names))])
-        dof = max(len(codes) - len(names), 1)
-        variance = ((self.patterns - means[codes]) ** 2).sum(axis=0) / dof
-        t = means * np.sqrt(counts[:, None] / np.maximum(variance, 1e-30))
-        return dict(zip(names.tolist(), t_to_z(t, dof), strict=True))
+    def z_maps(self, codes: np.ndarray) -> np.ndarray:
+        """Each class against zero, with the variance pooled within classes."""
+        counts = np.bincount(codes)
+        means = np.empty((len(counts), len(self.space)), np.float32)
+        squares = np.zeros(len(self.space))
+        for code in range(len(counts)):
+            own = self.patterns[codes == code]
+            means[code] = own.mean(axis=0)
+            own -= means[code]
+            squares += np.einsum("ij,ij->j", own, own)
+        dof = max(len(codes) - len(counts), 1)
+        return t_to_z(means * np.sqrt(counts[:, None] / np.maximum(squares / dof, 1e-30)), dof)

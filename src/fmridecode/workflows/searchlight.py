@@ -12,15 +12,13 @@ from fmridecode.evaluate.familywise import group_evaluation
 from fmridecode.evaluate.result import Evaluation
 from fmridecode.evaluate.searchlight import evaluate_searchlight
 from fmridecode.evaluate.significance import confounded_subjects
-from fmridecode.features.centring import centring_note
-from fmridecode.features.maps import MapFeatures
 from fmridecode.io.common import Coverage, check_grid, check_space_name, common_space, usual_space
 from fmridecode.parallel import workers
 from fmridecode.sources.source import Source
 from fmridecode.workflows.cache import open_cache
 from fmridecode.workflows.opening import open_input
 from fmridecode.workflows.outputs import open_outputs
-from fmridecode.workflows.reading import subject_features
+from fmridecode.workflows.problems import subject_problem
 from fmridecode.workflows.result import Result, finish
 from fmridecode.workflows.settings import SearchlightSettings, resolve
 from fmridecode.workflows.subject_keys import subject_key
@@ -51,13 +49,10 @@ def searchlight(input: str | Path, out: str | Path | None = None, **options: Any
 def _decode(
     study: Source, settings: SearchlightSettings, subject: str, notes: list[str]
 ) -> Evaluation:
-    features = subject_features(study, subject, settings, notes, n_regions=0)
-    patterns = features.for_fold(np.arange(len(features.labels)))
-    if patterns.centred:
-        notes.append(centring_note(1, 1))
-    features = MapFeatures(features.rows, patterns.patterns, features.space)  # the series can go
-    tests = settings.permutations, settings.seed
-    return evaluate_searchlight(subject, features, settings.radius, *tests)
+    problem, _ = subject_problem(study, subject, settings, notes)
+    return evaluate_searchlight(
+        subject, problem, settings.radius, settings.permutations, settings.seed
+    )
 
 
 def _group(study: Source, found: Evaluation, seed: int) -> Evaluation:

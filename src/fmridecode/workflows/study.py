@@ -1,15 +1,18 @@
 """The `study` command: one of the ensemble paper's comparisons, on the user's own data."""
 
+from copy import copy
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any
 
+from fmridecode.data.atlas import cut_space
 from fmridecode.errors import InputError
+from fmridecode.evaluate.methods import Problem, Searched
 from fmridecode.evaluate.result import Evaluation
 from fmridecode.evaluate.studies import DESIGNS, study_tables
-from fmridecode.evaluate.variants import VARIANTS, Variant, evaluate_variants
-from fmridecode.features.windows import WindowFeatures
+from fmridecode.evaluate.variants import evaluate_variants, subject_budget, variants
+from fmridecode.io.atlases import load_atlas
 from fmridecode.io.named_atlases import fetch_atlas, is_name
 from fmridecode.parallel import workers
 from fmridecode.sources.source import Source
@@ -17,12 +20,11 @@ from fmridecode.workflows.cache import open_cache
 from fmridecode.workflows.opening import open_input
 from fmridecode.workflows.options import suggest
 from fmridecode.workflows.outputs import open_outputs
-from fmridecode.workflows.reading import regions, subject_features
+from fmridecode.workflows.problems import budget_of, subject_problem
 from fmridecode.workflows.result import Result, finish
 from fmridecode.workflows.settings import StudySettings, resolve
 from fmridecode.workflows.subject_keys import subject_key
 from fmridecode.workflows.subjects import each_subject
-from fmridecode.workflows.within import budget_of
 
 
 def study(name: str, input: str | Path, out: str | Path | None = None, **options: Any) -> Result:
@@ -54,10 +56,12 @@ def study(name: str, input: str | Path, out: str | Path | None = None, **options
 def _compare_variants(
     data: Source, settings: StudySettings, name: str, subject: str, notes: list[str]
 ) -> Evaluation:
-    features = subject_features(data, subject, settings, notes)
-    if name == "information" and len(set(features.labels)) == 2:
+    problem, _ = subject_problem(data, subject, settings, notes)
+    if name == "information" and len(problem.partition.classes) == 2:
         notes.append("With two conditions, binary and multiclass information give the same facets.")
-    return evaluate_variants(subject, features, VARIANTS[name], budget_of(settings))
+    return evaluate_variants(
+        subject, problem, variants(name, subject_budget(budget_of(settings), subject))
+    )
 
 
 def _named_atlases(data: Source, settings: StudySettings) -> dict[str, str]:
@@ -86,27 +90,23 @@ def _compare_atlases(
 ) -> Evaluation:
     """Table 5: a single SVM on the first atlas, and an ensemble on each. Scans are read once."""
     # No atlas limits the voxels here, since each must find its own among them.
-    features = subject_features(data, subject, replace(settings, atlas=None), notes, n_regions=0)
-    budget = budget_of(settings)
-    assert isinstance(features, WindowFeatures)
-    on_atlas = {}
+    problem, _ = subject_problem(data, subject, replace(settings, atlas=None), notes)
+    budget, space = subject_budget(budget_of(settings), subject), problem.features.space
+    problems = {}
     for method, source in atlases.items():  # all are read first, so that a bad one wastes no search
-        chosen, count = _choosing(source, settings)
-        atlas = regions(chosen, features.space, count, notes)
-        notes.append(
-            f"{method} has {len(atlas.regions()):,} regions of {chosen.atlas or 'the mask'}."
+        features = copy(problem.features)
+        features.atlas = (
+            cut_space(space, int(source))
+            if source.isdecimal()
+            else load_atlas(source, space, notes)
         )
-        on_atlas[method] = features.with_atlas(atlas)
-    evaluation = evaluate_variants(
-        subject, next(iter(on_atlas.values())), {"svm": Variant(method="svm")}, budget
-    )
-    for method, own in on_atlas.items():
-        evaluation.extend(evaluate_variants(subject, own, {method: Variant()}, budget))
+        whole = "the mask" if source.isdecimal() else source
+        notes.append(f"{method} has {len(features.atlas.regions()):,} regions of {whole}.")
+        problems[method] = Problem(features, problem.partition)
+    first = next(iter(problems.values()))
+    evaluation = evaluate_variants(subject, first, [Searched("svm", "svm", budget)])
+    for method, own in problems.items():
+        evaluation.extend(
+            evaluate_variants(subject, own, [Searched(method, "ensemble-paper", budget)])
+        )
     return evaluation
-
-
-def _choosing(atlas: str, settings: StudySettings) -> tuple[StudySettings, int]:
-    """The settings, and the number of compact regions, with which `regions` gives this atlas."""
-    if atlas.isdecimal():
-        return replace(settings, atlas=None), int(atlas)
-    return replace(settings, atlas=atlas), 0

@@ -1,57 +1,120 @@
 """The `within` command: decode each subject, leaving one run out."""
 
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any
 
-from fmridecode.evaluate.permute_within import permute_within
-from fmridecode.evaluate.result import Evaluation
+from fmridecode.data.atlas import cut_space
+from fmridecode.evaluate.analysis import Fold
+from fmridecode.evaluate.engine import Slice, evaluate
+from fmridecode.evaluate.final import decoder_of, final_maps
+from fmridecode.evaluate.methods import Method, Problem, method_named
+from fmridecode.evaluate.regions import group_score_maps, region_table, score_maps
+from fmridecode.evaluate.result import BrainMap, Evaluation
 from fmridecode.evaluate.significance import add_group_tests, pooled_nulls
-from fmridecode.evaluate.within import Budget, evaluate_within
+from fmridecode.evaluate.subject_tests import SubjectTests
+from fmridecode.evaluate.variants import evaluate_circular
+from fmridecode.features.windows import N_REGIONS
+from fmridecode.io.regions import are_shared, load_regions
 from fmridecode.parallel import workers
 from fmridecode.sources.source import Source
 from fmridecode.workflows.cache import open_cache
-from fmridecode.workflows.finals import finals, with_finals
 from fmridecode.workflows.opening import open_input
 from fmridecode.workflows.outputs import open_outputs
-from fmridecode.workflows.reading import subject_features
+from fmridecode.workflows.packing import WithFiles
+from fmridecode.workflows.problems import budget_of, subject_problem
 from fmridecode.workflows.result import Result, finish
-from fmridecode.workflows.settings import SearchSettings, WithinSettings, resolve
+from fmridecode.workflows.settings import WithinSettings, resolve
 from fmridecode.workflows.subject_keys import subject_key
 from fmridecode.workflows.subjects import each_subject
 
-
-def budget_of(settings: SearchSettings) -> Budget:
-    effort = settings.evaluations, settings.schedule, settings.restarts, settings.inner_folds
-    return Budget(*effort, settings.seed)
+MODEL_FILE = "decoder.npz"
 
 
-def within(input: str | Path, out: str | Path | None = None, **options: Any) -> Result:
+def within(input: Any, out: str | Path | None = None, **options: Any) -> Result:
     """Decode each subject of a BIDS folder or a maps table, and write the results to `out`.
 
-    The options are those of ``fmridecode within --help``, with underscores for hyphens.
+    `input` may also be a data frame of maps, or what `from_arrays` gives. The options are those of
+    ``fmridecode within --help``, with underscores for hyphens.
     """
     settings = resolve(WithinSettings, options)
     with open_outputs(out, input, "within", settings) as outputs:
         cache = open_cache(input, settings, outputs)
-        study = open_input(input, settings, outputs)
-        work = partial(_decode, study, settings, cache is not None)
-        key_of = partial(subject_key, study, settings, "within", ())
+        source = open_input(input, settings, outputs)
+        work = partial(_decode, source, settings, cache is not None)
+        key_of = partial(subject_key, source, settings, "within", ())
+        if not all(isinstance(decoder, str) for decoder in settings.decoders.values()):
+            cache = None  # nothing tells whether an estimator's code has changed
         with workers(settings.jobs, settings.scheduler):
             permutations = settings.permutations or 0
-            evaluation = each_subject("within", study, work, cache, key_of, outputs, permutations)
+            evaluation = each_subject("within", source, work, cache, key_of, outputs, permutations)
             nulls = pooled_nulls(evaluation, settings.seed)
             add_group_tests(evaluation, nulls, settings.permutations != 0, settings.seed)
+            if settings.rois and are_shared(settings.rois):
+                evaluation.maps = group_score_maps(evaluation.maps)
             return finish(evaluation, settings, outputs)
 
 
 def _decode(
-    study: Source, settings: WithinSettings, saving: bool, subject: str, notes: list[str]
+    source: Source, settings: WithinSettings, saving: bool, subject: str, notes: list[str]
 ) -> Evaluation:
-    budget, circular = budget_of(settings), settings.protocol == "paper"
-    methods = list(dict.fromkeys((*settings.decoders, *("ensemble-paper",) * circular)))
-    features = subject_features(study, subject, settings, notes)
-    final = partial(finals, subject, methods, budget, settings, saving, study.simulated)
-    evaluation, (fitted,) = evaluate_within(subject, features, methods, circular, budget, [final])
-    permute_within(evaluation, features, budget, settings.permutations)
-    return with_finals(evaluation, features, methods, *fitted)
+    budget, decoders = budget_of(settings), dict(settings.decoders)
+    if settings.protocol == "paper":
+        decoders.setdefault("ensemble-paper", "ensemble-paper")
+    methods = [method_named(name, decoder, budget) for name, decoder in decoders.items()]
+    problem, whole = subject_problem(source, subject, settings, notes)
+    features, partition = problem.features, problem.partition
+    z_maps = [
+        BrainMap(subject, "z", features.space, z, condition)
+        for condition, z in zip(
+            partition.classes.tolist(), features.z_maps(partition.codes), strict=True
+        )
+    ]
+    tests = SubjectTests.plan(
+        subject, partition, settings.permutations, settings.seed, not settings.rois
+    )
+    if settings.rois:
+        regions = load_regions(settings.rois, subject, features.space, notes)
+        slices = [Slice({"roi": name}, columns) for name, columns in regions.items()]
+        evaluation, _ = evaluate(subject, problem, methods, tests, slices)
+        evaluation.maps += z_maps + score_maps(evaluation.scores, regions, features.space)
+        return evaluation
+
+    finals = [
+        partial(_final, subject, method, whole, settings, saving and not place, source.simulated)
+        for place, method in enumerate(methods)
+    ]
+    evaluation, fitted = evaluate(subject, problem, methods, tests, beside=finals)
+    # From another process, a map comes with its own copy of the space.
+    evaluation.maps += z_maps + [
+        replace(m, space=features.space) for maps, _ in fitted for m in maps
+    ]
+    regions_table = region_table(
+        evaluation.maps, features.atlas or cut_space(features.space, N_REGIONS)
+    )
+    if len(regions_table):
+        evaluation.tables["regions"] = regions_table
+    if settings.protocol == "paper":
+        evaluation.extend(evaluate_circular(subject, problem, budget))
+    return WithFiles(**vars(evaluation), files=fitted[0][1])
+
+
+def _final(
+    subject: str,
+    method: Method,
+    whole: Fold,
+    settings: WithinSettings,
+    saving: bool,
+    simulated: bool,
+    problem: Problem,
+) -> tuple[list[BrainMap], dict[str, bytes]]:
+    """The maps of a fit on all runs and, if `saving`, its file. The fit itself is far larger."""
+    fit = method.refit(problem, whole) if saving or method.has_maps else None
+    if fit is None:
+        return [], {}
+    files = {}
+    if saving:
+        decoder = decoder_of(subject, problem, whole, fit, settings.confounds, simulated)
+        files[MODEL_FILE] = decoder.to_archive().to_bytes()
+    return final_maps(subject, problem.features, fit) if method.has_maps else [], files

@@ -1,0 +1,141 @@
+"""One subject's scores: every method, in every slice of the data, on the folds of a partition."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from fmridecode.evaluate.analysis import Fold, Partition
+from fmridecode.evaluate.methods import Method, Outcome, Problem
+from fmridecode.evaluate.null import Null
+from fmridecode.evaluate.result import Evaluation
+from fmridecode.evaluate.subject_tests import SubjectTests
+from fmridecode.evaluate.tables import Scored, fold_details, score_row, subject_tables
+from fmridecode.features.centring import Centring, centring_note
+from fmridecode.features.maps import MapFeatures
+from fmridecode.parallel import spread, width
+
+_BATCHES_PER_WORKER = 4
+
+
+@dataclass(frozen=True, eq=False)
+class Slice:
+    """A part of the data that gets a score of its own. Its `key` joins every table."""
+
+    key: dict[str, Any] = field(default_factory=dict)
+    columns: np.ndarray | None = None
+
+    def of(self, features: MapFeatures) -> MapFeatures:
+        return features if self.columns is None else features.select(self.columns)
+
+
+def pose(
+    features: MapFeatures, partition: Partition, centre_runs: bool, notes: list[str]
+) -> tuple[Problem, Fold]:
+    """The problem, with each fold's choice of centring, and the fold that trains on everything."""
+    features = features.take(partition.index)
+    folds = [*partition.folds, Fold("all", partition.trained, partition.trained[:0])]
+    if centre_runs and not partition.one_run:
+        centring, codes = Centring(features.patterns, partition.cells), partition.codes
+        folds = [replace(f, centred=centring.suits(f.train, codes[f.train], f.test)) for f in folds]
+    *folds, whole = folds
+    if n_centred := sum(fold.centred for fold in folds):
+        notes.append(centring_note(n_centred, len(folds)))
+    return Problem(features, replace(partition, folds=folds)), whole
+
+
+def evaluate(
+    subject: str,
+    problem: Problem,
+    methods: Sequence[Method],
+    tests: SubjectTests,
+    slices: Sequence[Slice] = (),
+    beside: Sequence[Callable[[Problem], Any]] = (),
+) -> tuple[Evaluation, list[Any]]:
+    """Score and test `methods` on the same folds, in each slice or else in all of the data.
+
+    Without slices, jobs to be done `beside` the folds share their workers. Their results come second.
+    """
+    extras: list[Any] = []
+    if slices:
+        count = min(_BATCHES_PER_WORKER * width(), len(slices))
+        batches = [
+            slices[len(slices) * i // count : len(slices) * (i + 1) // count] for i in range(count)
+        ]
+
+        def cut(batch: Sequence[Slice]) -> list[tuple[dict[str, Any], MapFeatures]]:
+            return [(own.key, own.of(problem.features)) for own in batch]
+
+        work = partial(_score_slices, problem.partition, methods, tests)
+        scored = [own for part in spread(work, batches, f"{subject}: slices", cut) for own in part]
+        evaluation = Evaluation("within")
+    else:
+        outcomes, extras = _outcomes(problem, methods, beside, f"{subject}: folds")
+        scored = [_scored({}, problem, m, outcomes[m.name], tests) for m in methods]
+        evaluation = fold_details(subject, problem, outcomes)
+    evaluation.tables |= subject_tables(subject, problem.partition, scored)
+    evaluation.extend(tests.described(subject, any(own.null for own in scored)))
+    evaluation.notes += [note for method in methods for note in method.describe()]
+    return evaluation, extras
+
+
+def _score_slices(
+    partition: Partition,
+    methods: Sequence[Method],
+    tests: SubjectTests,
+    batch: list[tuple[dict[str, Any], MapFeatures]],
+) -> list[Scored]:
+    scored = []
+    for key, features in batch:
+        problem = Problem(features, partition)
+        for method in methods:
+            outcomes = method.run(problem, partition.folds, partition.codes)
+            own = _scored(key, problem, method, outcomes, tests)
+            own.row["n_voxels"] = len(features.space)
+            scored.append(own)
+    return scored
+
+
+def _outcomes(
+    problem: Problem,
+    methods: Sequence[Method],
+    beside: Sequence[Callable[[Problem], Any]],
+    description: str,
+) -> tuple[dict[str, list[Outcome]], list[Any]]:
+    numbers, owners, jobs = range(len(problem.partition.folds)), [], []
+    for centred in {fold.centred for fold in problem.partition.folds}:
+        problem.version(centred)  # once, and not in every worker
+    for method in methods:
+        for chosen in [[number] for number in numbers] if method.by_fold else [list(numbers)]:
+            owners.append(method.name)
+            jobs.append(partial(_run, method, chosen))
+    threads = any(method.suits_threads(problem) for method in methods)
+    done = list(spread(partial(_on, problem), [*beside, *jobs], description, threads=threads))
+    outcomes: dict[str, list[Outcome]] = {method.name: [] for method in methods}
+    for name, found in zip(owners, done[len(beside) :], strict=True):
+        outcomes[name] += found
+    return outcomes, done[: len(beside)]
+
+
+def _run(method: Method, numbers: list[int], problem: Problem) -> list[Outcome]:
+    partition = problem.partition
+    return method.run(problem, [partition.folds[number] for number in numbers], partition.codes)
+
+
+def _on(problem: Problem, job: Callable[[Problem], Any]) -> Any:
+    return job(problem)
+
+
+def _scored(
+    key: dict[str, Any],
+    problem: Problem,
+    method: Method,
+    outcomes: list[Outcome],
+    tests: SubjectTests,
+) -> Scored:
+    predicted, evidence = (problem.gathered(outcomes, name) for name in ("predicted", "evidence"))
+    row = score_row(method.name, problem.partition, predicted, evidence)
+    null: Null | None = tests.null(problem, method, row["score"], predicted)
+    return Scored({"method": method.name, **key}, row, predicted, evidence, null)

@@ -1,0 +1,19 @@
+"""Decoders as the engine sees them. A new one is a file here, and a line in `method_named`."""
+
+from typing import Any
+
+from fmridecode.evaluate.methods.base import FinalFit, Method, Outcome, Problem
+from fmridecode.evaluate.methods.estimator import Estimator
+from fmridecode.evaluate.methods.linear import Linear
+from fmridecode.evaluate.methods.searched import Budget, Searched
+
+__all__ = ["Budget", "FinalFit", "Method", "Outcome", "Problem", "Searched", "method_named"]
+
+
+def method_named(name: str, decoder: Any, budget: Budget) -> Method:
+    """`decoder` is a built-in one's name, or an estimator."""
+    if not isinstance(decoder, str):
+        return Estimator(name, decoder)
+    if decoder == "linear":
+        return Linear(name)
+    return Searched(name, decoder, budget)

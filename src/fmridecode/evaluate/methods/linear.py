@@ -1,0 +1,129 @@
+"""The decoder `linear`."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from fmridecode.decode.linear import Ridge, Split, indicator_scores
+from fmridecode.decode.scorer import LinearScorer, fit_sharpness
+from fmridecode.decode.splits import deal_groups
+from fmridecode.evaluate.analysis import Fold
+from fmridecode.evaluate.methods.base import FinalFit, Method, Outcome, Problem
+from fmridecode.evaluate.metrics import balanced_accuracies
+from fmridecode.features.maps import Columns
+
+_VALUES_AT_ONCE = 2**20
+_SLOPE_PARTS, _SLOPE_ROWS = 3, 150
+_CALIBRATION_FOLDS = 5
+_UNLEARNT = 5.0  # how far below zero a class scores that a fold lacks
+
+
+@dataclass(frozen=True, eq=False)
+class Linear(Method):
+    """Ridge regression on class indicators. One factorisation serves all folds and labellings."""
+
+    name: str = "linear"
+    by_fold = False
+    cheap = True
+
+    def run(self, problem: Problem, folds: Sequence[Fold], codes: np.ndarray) -> list[Outcome]:
+        scores = next(self._scores(problem, folds, codes[None]))
+        finite = (own[:, 0].clip(min=-_UNLEARNT) for own in scores)
+        evidence = (own - own.mean(axis=1, keepdims=True) for own in finite)
+        return [Outcome(s[:, 0].argmax(axis=1), e) for s, e in zip(scores, evidence, strict=True)]
+
+    def null(self, problem: Problem, labellings: np.ndarray) -> np.ndarray:
+        folds = problem.partition.folds
+        predicted = [
+            np.vstack([own.argmax(axis=2) for own in scores])
+            for scores in self._scores(problem, folds, labellings)
+        ]
+        tested = np.concatenate([fold.test for fold in folds])
+        return balanced_accuracies(labellings[:, tested], np.hstack(predicted).T)
+
+    def refit(self, problem: Problem, whole: Fold) -> FinalFit:
+        partition, features = problem.partition, problem.version(whole.centred)
+        X, codes = features.patterns, partition.codes[whole.train]
+        if len(codes) < len(X):
+            X = X[whole.train]
+        members = (codes[:, None, None] == np.arange(len(partition.classes))) * 1.0
+        shares, ridge = members.mean(axis=0), Ridge.of(X, self._n_means(problem, whole.centred))
+        parts = _slope_parts(partition.cells[whole.train], np.arange(len(X)), codes[None])
+        fitted = [own[:, None] for own in ridge.predictor(parts)(members[:, 0])]
+        slopes = _slopes(fitted, [members[test] for _, test in parts], shares)
+        weights = ridge.weights(X, members[:, 0] / np.sqrt(shares * (1 - shares)))
+        at_mean = indicator_scores(shares[None], shares, slopes)[0, 0]
+
+        inner = problem.inner_folds(whole.train, partition.codes, _CALIBRATION_FOLDS)
+        folds = [replace(fold, centred=whole.centred) for fold in inner]
+        outcomes = zip(self.run(problem, folds, partition.codes), folds, strict=True)
+        sharpness = fit_sharpness([(own.evidence, partition.codes[f.test]) for own, f in outcomes])
+        intercepts = at_mean - weights @ X.mean(axis=0, dtype=float)
+        scorer = LinearScorer(partition.classes, weights, intercepts, sharpness)
+        return FinalFit(self.name, scorer, Columns(X, np.arange(len(features.space))))
+
+    def _scores(
+        self, problem: Problem, folds: Sequence[Fold], labellings: np.ndarray
+    ) -> Iterator[list[np.ndarray]]:
+        """For some labellings at a time, each fold's (n_tested, n_labellings, n_classes) scores."""
+        n_classes = len(problem.partition.classes)
+        parts = [_slope_parts(problem.partition.cells, fold.train, labellings) for fold in folds]
+        predictors = {}
+        for centred in {fold.centred for fold in folds}:
+            ridge = Ridge.of(problem.version(centred).patterns, self._n_means(problem, centred))
+            splits = [
+                split
+                for fold, own in zip(folds, parts, strict=True)
+                if fold.centred == centred
+                for split in [(fold.train, fold.test), *own]
+            ]
+            predictors[centred] = ridge.predictor(splits)
+        step = max(_VALUES_AT_ONCE // (labellings.shape[1] * n_classes), 1)
+        for first in range(0, len(labellings), step):
+            members = (labellings[first : first + step].T[:, :, None] == np.arange(n_classes)) * 1.0
+            flat, totals = members.reshape(len(members), -1), members.sum(axis=0)
+            fitted = {centred: iter(predict(flat)) for centred, predict in predictors.items()}
+            scores = []
+            for fold, own in zip(folds, parts, strict=True):
+                outside = np.delete(np.arange(len(members)), fold.train)
+                shares = (totals - members[outside].sum(axis=0)) / len(fold.train)
+                outer, *inner = (
+                    next(fitted[fold.centred]).reshape(-1, *totals.shape)
+                    for _ in range(1 + len(own))
+                )
+                truths = [members[test] for _, test in own]
+                scores.append(indicator_scores(outer, shares, _slopes(inner, truths, shares)))
+            yield scores
+
+    @staticmethod
+    def _n_means(problem: Problem, centred: bool) -> int:
+        return problem.partition.cells.max() + 1 if centred else 1
+
+
+def _slope_parts(cells: np.ndarray, train: np.ndarray, labellings: np.ndarray) -> list[Split]:
+    """A few inner splits. Equal classes need none, as the slope then moves all scores alike."""
+    ordered = np.sort(labellings[:, train], axis=1)
+    n_classes = int(ordered.max()) + 1
+    if (
+        len(train) % n_classes == 0
+        and (ordered == np.arange(len(train)) * n_classes // len(train)).all()
+    ):
+        return []
+    count = max(_SLOPE_PARTS, len(train) // _SLOPE_ROWS)
+    parts = deal_groups(cells[train], count)
+    if parts.max() == 0:
+        parts = np.arange(len(train)) * count // len(train)
+    return [
+        (train[parts != part], train[parts == part]) for part in np.unique(parts)[:_SLOPE_PARTS]
+    ]
+
+
+def _slopes(fitted: list[np.ndarray], truths: list[np.ndarray], shares: np.ndarray) -> np.ndarray:
+    """Per labelling, how steeply held-out fits follow the indicators."""
+    if not fitted:
+        return np.zeros(len(shares))
+    weights = 1 / np.maximum(shares * (1 - shares), 1e-12)
+    fits, indicators = np.vstack(fitted) - shares, np.vstack(truths) - shares
+    products = np.einsum("ilc,ilc,lc->l", fits, indicators, weights)
+    return np.clip(products / np.einsum("ilc,ilc,lc->l", indicators, indicators, weights), 0, 1)

@@ -1,0 +1,136 @@
+"""The decoders whose settings are searched by annealing, in each fold anew."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+from scipy import special
+
+from fmridecode.decode.annealing import AnnealingSearch, Optimiser, anneal
+from fmridecode.decode.ensemble import FacetEnsemble
+from fmridecode.decode.settings import DEFAULT_SPACE, PAPER_SPACE
+from fmridecode.decode.splits import Split
+from fmridecode.evaluate.analysis import Fold
+from fmridecode.evaluate.methods.base import FinalFit, Method, Outcome, Problem
+from fmridecode.features.maps import Columns, Kind
+
+_SELECTED_ONE_IN = 16
+_LARGE_PATTERNS = 2**23
+_NOISE_COLUMNS = 8192
+_SUSPECT = 0.2  # a p-value; a linear kernel costs little where none was needed
+
+
+@dataclass(frozen=True)
+class Budget:
+    """How hard each fold's search works."""
+
+    evaluations: int = 200
+    schedule: str = "short"
+    restarts: int = 1
+    inner_folds: int = 5
+    seed: int = 0
+
+
+@dataclass(frozen=True, eq=False)
+class Searched(Method):
+    """The `model` ensemble, ensemble-paper or svm.
+
+    A study's variant has some settings `fixed`, which leave those in `idle` without effect.
+    """
+
+    name: str
+    model: str
+    budget: Budget
+    fixed: dict[str, str] = field(default_factory=dict)
+    idle: tuple[str, ...] = ()
+    optimiser: Optimiser = anneal
+
+    def run(self, problem: Problem, folds: Sequence[Fold], codes: np.ndarray) -> list[Outcome]:
+        outcomes = []
+        for fold in folds:
+            search, columns = self._fit(problem, fold, codes)
+            voxels = columns.voxels
+            if self.model == "ensemble":  # it uses every voxel, and leans on these
+                ranked = np.argsort(-search.best_estimator_.information_)
+                voxels = ranked[: -(-len(ranked) // _SELECTED_ONE_IN)]
+            found = Outcome.of(problem, search, columns.values[fold.test])
+            chosen = dict(search.best_params_)
+            outcomes.append(Outcome(found.predicted, found.evidence, search.trace_, chosen, voxels))
+        return outcomes
+
+    def refit(self, problem: Problem, whole: Fold) -> FinalFit:
+        search, columns = self._fit(problem, whole, problem.partition.codes)
+        return FinalFit(self.name, search, columns, pooled=self._kind == "patterns")
+
+    @property
+    def has_maps(self) -> bool:
+        return self.model != "svm"
+
+    def suits_threads(self, problem: Problem) -> bool:
+        return self.model == "ensemble" and problem.features.patterns.size > _LARGE_PATTERNS
+
+    def search(self, number: int) -> AnnealingSearch:
+        """The unfitted search of the fold with this number."""
+        budget, seed = (
+            self.budget,
+            np.random.SeedSequence([self.budget.seed, number]).generate_state(1)[0],
+        )
+        if self.model == "svm":
+            space = {name: PAPER_SPACE[name] for name in ("C", "gamma")}
+            single, evaluations = (
+                FacetEnsemble(1, fusion="average"),
+                max(budget.evaluations // 4, 1),
+            )
+            return AnnealingSearch(single, evaluations, space=space, random_state=seed, n_best=1)
+        effort = budget.evaluations, budget.schedule, budget.restarts
+        search = AnnealingSearch(
+            FacetEnsemble().set_params(**self.fixed), *effort, random_state=seed
+        )
+        if self.model == "ensemble":
+            return search
+        space = {k: axis for k, axis in PAPER_SPACE.items() if k not in (*self.fixed, *self.idle)}
+        return search.set_params(space=space, n_best=1)
+
+    @property
+    def _kind(self) -> Kind:
+        return "patterns" if self.model == "ensemble" else "peaks"
+
+    def _fit(
+        self, problem: Problem, fold: Fold, codes: np.ndarray
+    ) -> tuple[AnnealingSearch, Columns]:
+        features, folds, train = problem.version(fold.centred), problem.partition.folds, fold.train
+        labels, columns = (
+            problem.partition.classes[codes],
+            features.build(self._kind, train, codes[train]),
+        )
+        # Features chosen on the whole training set would flatter every inner fold and blind the search.
+        splits = (
+            split_of(features.build(self._kind, inner.train, codes[inner.train]), labels, inner)
+            for inner in problem.inner_folds(train, codes, self.budget.inner_folds)
+        )
+        search = self.search(folds.index(fold) if fold in folds else len(folds))
+        X = columns.values if len(train) == len(codes) else columns.values[train]
+        if self.model != "ensemble-paper" and _noise_differs(X, codes[train]):
+            search.set_params(space={**(search.space or DEFAULT_SPACE), "gamma": ("linear",)})
+        return search.fit_splits(X, labels[train], splits, columns.noise, self.optimiser), columns
+
+
+def split_of(columns: Columns, labels: np.ndarray, fold: Fold) -> Split:
+    train = fold.train[np.argsort(labels[fold.train], kind="stable")]  # spares a sorted copy
+    X = columns.values
+    return Split(X[train], labels[train], X[fold.test], labels[fold.test], columns.noise)
+
+
+def _noise_differs(X: np.ndarray, labels: np.ndarray) -> bool:
+    """Whether classes may differ in their samples' noise, which a curved kernel would decode."""
+    X = X[:, :: -(-X.shape[1] // _NOISE_COLUMNS)]
+    codes, counts = np.unique(labels, return_inverse=True, return_counts=True)[1:]
+    if counts.min() < 3:  # nothing could show that they do not
+        return True
+    means = np.array([X[codes == code].mean(axis=0) for code in range(len(counts))])
+    squares = (X - means[codes]) ** 2 * (counts / (counts - 1))[codes, None]
+    levels = np.log((squares / squares.mean(axis=0).clip(min=1e-30)).mean(axis=1) + 1e-30)
+    usual = (np.bincount(codes, levels) / counts)[codes]
+    dofs = len(counts) - 1, len(codes) - len(counts)
+    ratio = np.var(usual) / max(np.var(levels - usual), 1e-30) * dofs[1] / dofs[0]
+    return bool(special.fdtrc(*dofs, ratio) < _SUSPECT)

@@ -1,0 +1,134 @@
+"""What the engine found for one subject, as the tables that `Evaluation` describes."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from fmridecode.data.question import own_columns
+from fmridecode.evaluate.analysis import Partition
+from fmridecode.evaluate.intervals import subject_interval
+from fmridecode.evaluate.methods import Outcome, Problem
+from fmridecode.evaluate.metrics import class_scores
+from fmridecode.evaluate.null import Null
+from fmridecode.evaluate.result import BrainMap, Evaluation, is_circular
+from fmridecode.log import Note
+from fmridecode.stats.familywise import corrected
+
+
+@dataclass(frozen=True, eq=False)
+class Scored:
+    """One method in one slice, over the tested rows."""
+
+    key: dict[str, Any]
+    row: dict[str, Any]
+    predicted: np.ndarray
+    evidence: np.ndarray
+    null: Null | None
+
+
+def score_row(
+    method: str, partition: Partition, predicted: np.ndarray, evidence: np.ndarray
+) -> dict[str, Any]:
+    codes, runs = partition.codes[partition.tested], partition.cells[partition.tested]
+    low = high = np.nan
+    if not is_circular(method):
+        centred = any(fold.centred for fold in partition.folds)
+        low, high = subject_interval(codes, predicted, runs, not partition.crossed, centred)
+    return class_scores(codes, predicted, evidence) | {"ci_low": low, "ci_high": high}
+
+
+def subject_tables(
+    subject: str, partition: Partition, scored: Sequence[Scored]
+) -> dict[str, pd.DataFrame]:
+    """``scores``, ``predictions`` and, unless there are slices, ``null``."""
+    scores = pd.DataFrame([{"subject": subject, **own.key, **own.row} for own in scored])
+    scores["p_value"] = [own.null.p_value if own.null else np.nan for own in scored]
+    scores["n_permutations"] = [len(own.null.scores) if own.null else 0 for own in scored]
+    tables = {"scores": scores, "predictions": _predictions(subject, partition, scored)}
+    if len(scored[0].key) > 1:
+        scores.insert(scores.columns.get_loc("p_value") + 1, "p_corrected", np.nan)
+        for rows in scores.groupby("method").indices.values():
+            if nulls := [null for row in rows if (null := scored[row].null)]:
+                scores.loc[rows, "p_corrected"] = _over_slices(nulls)
+    elif nulls := [own.null.table(subject=subject, **own.key) for own in scored if own.null]:
+        tables["null"] = pd.concat(nulls, ignore_index=True)
+    return tables
+
+
+def _over_slices(nulls: Sequence[Null]) -> np.ndarray:
+    """By the highest score over the slices under each labelling, each in units of its own null."""
+    scores = np.array([[null.observed, *null.scores] for null in nulls])
+    scores -= scores.mean(axis=1, keepdims=True)
+    scores /= scores.std(axis=1, keepdims=True).clip(min=1e-9)
+    p_values = corrected(scores[:, 0], scores[:, 1:].max(axis=0))
+    return np.maximum(p_values, [null.p_value for null in nulls])
+
+
+def _predictions(subject: str, partition: Partition, scored: Sequence[Scored]) -> pd.DataFrame:
+    tested, classes = partition.tested, partition.classes.astype(object)
+    rows, repeats = partition.rows.iloc[tested], np.tile(np.arange(len(tested)), len(scored))
+    keys = pd.DataFrame([{"subject": subject, **own.key} for own in scored])
+    keys = keys.iloc[np.arange(len(scored)).repeat(len(tested))]
+    samples = {
+        "run": rows["run"].array,
+        "sample": tested,
+        "condition": classes[partition.codes[tested]],
+    }
+    samples = pd.DataFrame(samples)
+    predicted = pd.DataFrame({"predicted": classes[np.concatenate([s.predicted for s in scored])]})
+    evidence = np.vstack([own.evidence for own in scored]).astype(float).round(6)
+    evidence = pd.DataFrame(evidence, columns=[f"evidence_{name}" for name in classes])
+
+    own = own_columns(rows).reset_index(drop=True)
+    if "onset" in rows:
+        own = own.assign(
+            **{name: rows[name].to_numpy() for name in rows.filter(["onset", "duration"])}
+        )
+    ours = {"subject": pd.Series(subject, own.index), **dict(samples.items())}
+    own = own.drop(
+        columns=[name for name in ours if name in own and (own[name] == ours[name]).all()]
+    )
+    taken = {*keys, *samples, *predicted, *evidence, "roi", "time"}
+    own = own.mask(own == "").rename(
+        columns=lambda name: f"input_{name}" if name in taken else name
+    )
+    parts = [keys, samples.iloc[repeats], predicted, own.iloc[repeats], evidence]
+    return pd.concat([part.reset_index(drop=True) for part in parts], axis=1)
+
+
+def fold_details(subject: str, problem: Problem, outcomes: dict[str, list[Outcome]]) -> Evaluation:
+    """What each fold's fit chose: the tables ``chosen`` and ``search``, and selection maps."""
+    evaluation, space = Evaluation("within"), problem.features.space
+    chosen, searches = [], []
+    for method, found in outcomes.items():
+        untuned, picks = [], []
+        for fold, outcome in zip(problem.partition.folds, found, strict=True):
+            place = {"subject": subject, "method": method, "run": fold.name}
+            if is_circular(method):
+                place["run"] = "all"
+            if outcome.voxels is not None:
+                picks.append(np.bincount(outcome.voxels, minlength=len(space)) > 0)
+            if outcome.chosen is not None:
+                chosen.append(place | outcome.chosen)
+            if outcome.trace is not None and outcome.trace.empty:
+                untuned.append(fold.name)
+            elif outcome.trace is not None:
+                errors = outcome.trace.drop(columns=list(outcome.chosen or ()), errors="ignore")
+                searches.append(pd.DataFrame({**place, **errors.to_dict("series")}))
+        if untuned:
+            sentence = (
+                f"{method} used untuned defaults for run {', '.join(untuned)}, because its "
+                "training data allow no inner fold."
+            )
+            evaluation.notes.append(Note(sentence, untuned=True))
+        if picks and not np.all(picks):
+            share = np.mean(picks, axis=0)
+            evaluation.maps.append(BrainMap(subject, "selection", space, share, method=method))
+    if chosen:
+        evaluation.tables["chosen"] = pd.DataFrame(chosen)
+    if searches:
+        evaluation.tables["search"] = pd.concat(searches, ignore_index=True)
+    return evaluation
