@@ -6,8 +6,8 @@ import nibabel as nib
 import numpy as np
 from scipy import ndimage
 
+from benchmarks.designs import linear_predictions
 from fmridecode import AnnealingSearch, FacetEnsemble
-from fmridecode.decode.linear import DualRidge
 
 SHAPE, N_TEST, N_DATASETS = (10, 10, 8), 400, 24
 HEADER = "| Scenario | `ensemble` | `linear` | nilearn | Lead over the better (standard error) |"
@@ -44,8 +44,7 @@ def _ensemble(X, y, runs, new):
 
 
 def _linear(X, y, runs, new):
-    ridge = DualRidge.decompose((X @ X.T).astype(float), runs)
-    return ridge.predict(new @ X.T, y[None], y.max() + 1)[0]
+    return linear_predictions(X, y, runs, new)
 
 
 def _nilearn(X, y, runs, new):

@@ -8,6 +8,11 @@ import numpy as np
 import pandas as pd
 from scipy.signal import lfilter
 
+from fmridecode.data.space import VolumeSpace
+from fmridecode.evaluate.analysis import Analysis
+from fmridecode.evaluate.engine import pose
+from fmridecode.evaluate.methods.linear import Linear
+from fmridecode.features.maps import MapFeatures
 from fmridecode.features.response import responses
 
 GRID = (4, 5, 5)
@@ -83,3 +88,20 @@ def write_maps(folder, rows, values):
     )
     table.to_csv(Path(folder, "maps.tsv"), sep="\t", index=False)
     return Path(folder, "maps.tsv")
+
+
+def problem_of(X, y, runs, space=None, centre_runs=False, **columns):
+    """What the engine solves, for a matrix."""
+    rows = pd.DataFrame({"run": np.asarray(runs, str), "condition": np.asarray(y, str), **columns})
+    space = space or VolumeSpace.from_mask(np.ones((X.shape[1], 1, 1)), np.eye(4))
+    features = MapFeatures(rows.assign(source="matrix"), np.float32(X), space)
+    return pose(features, Analysis().split(features.rows, []), centre_runs, [])[0]
+
+
+def linear_predictions(X, y, runs, new):
+    """The codes that `linear`, trained on X, gives the rows `new`."""
+    labels = np.concatenate([y, np.resize(np.unique(y), len(new))])
+    sides = np.repeat(["train", "test"], [len(X), len(new)])
+    problem = problem_of(np.vstack([X, new]), labels, [*runs, *["new"] * len(new)], side=sides)
+    partition = problem.partition
+    return Linear().run(problem, partition.folds, partition.codes)[0].predicted

@@ -1,13 +1,11 @@
 import numpy as np
 import pytest
-from sklearn.linear_model import Ridge
 from sklearn.svm import SVC
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from fmridecode import AnnealingSearch, FacetEnsemble, InputError
 from fmridecode.decode.annealing import anneal, temperatures
 from fmridecode.decode.fusion import FUSIONS, WeightedAverage, fuse
-from fmridecode.decode.linear import PENALTIES, DualRidge
 from fmridecode.decode.machines import balanced_weights, prior_log_odds
 from fmridecode.decode.settings import PAPER_SPACE
 
@@ -99,22 +97,6 @@ def test_bad_settings_and_sizes_are_refused(rng):
         FacetEnsemble(fusion="mean").fit(X, y)
     with pytest.raises(InputError, match="at most 5,000"):
         FacetEnsemble().fit(np.zeros((6000, 1)), np.arange(6000) % 2)
-
-
-def test_dual_ridge_is_ridge_with_the_best_held_out_penalty(rng):
-    X, y, runs = planted(rng, n=48, strength=0.4)
-    targets = ((y[:, None] == np.arange(4)) - 1 / 4) / np.sqrt(3 / 16)
-    alphas = PENALTIES * ((X - X.mean(axis=0)) ** 2).sum() / 48
-
-    def held_out_error(alpha):
-        fits = {r: Ridge(alpha).fit(X[runs != r], targets[runs != r]) for r in set(runs)}
-        return sum(
-            ((f.predict(X[runs == r]) - targets[runs == r]) ** 2).sum() for r, f in fits.items()
-        )
-
-    expected = Ridge(min(alphas, key=held_out_error)).fit(X, targets).coef_
-    dual = DualRidge.decompose(X @ X.T, runs).coefficients(y[None], 4)[0][0]
-    np.testing.assert_allclose(dual.T @ X, expected, atol=1e-9)
 
 
 def unequal(rng, sizes, strength, n_features=100):

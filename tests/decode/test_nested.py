@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 from scipy.spatial.distance import cdist
 
+from benchmarks.designs import linear_predictions
 from fmridecode import AnnealingSearch, FacetEnsemble
-from fmridecode.decode.linear import DualRidge
 from fmridecode.decode.nested import NestedFacets
 from fmridecode.kernels.shrinkage import moderated_variances, signal_shares
 
@@ -45,8 +45,8 @@ def test_the_default_search_is_no_worse_than_ridge(rng, n_active, shared, gain):
     X = rng.normal(size=(848, 800)) + shared * rng.normal(size=(848, 3)) @ rng.normal(size=(3, 800))
     X[:, :n_active] += (rng.normal(size=(4, n_active)) * 3.3 / n_active**0.5)[y]
     ours = AnnealingSearch(FacetEnsemble(), 60, random_state=0).fit(X[:48], y[:48], runs)
-    ridge = DualRidge.decompose(X[:48] @ X[:48].T, runs).predict(X[48:] @ X[:48].T, y[None, :48], 4)
-    assert ours.score(X[48:], y[48:]) > np.mean(ridge[0] == y[48:]) + gain
+    ridge = linear_predictions(X[:48], y[:48], runs, X[48:])
+    assert ours.score(X[48:], y[48:]) > np.mean(ridge == y[48:]) + gain
     assert sum(member.weight for member in ours.members_) == pytest.approx(1)
 
 

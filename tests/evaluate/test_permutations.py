@@ -4,14 +4,13 @@ import pytest
 from scipy.signal import lfilter
 from scipy.stats import binomtest, ttest_1samp
 
-from fmridecode.data.space import VolumeSpace
+from benchmarks.designs import problem_of
 from fmridecode.evaluate.intervals import group_interval, subject_interval
+from fmridecode.evaluate.methods.linear import Linear
 from fmridecode.evaluate.null import full_null, sequential_null
-from fmridecode.evaluate.permute_within import linear_scores
-from fmridecode.evaluate.relabelling import design_notes, relabelling, shuffled
+from fmridecode.evaluate.relabelling import design_note, relabelling, shuffled
 from fmridecode.evaluate.result import Evaluation
 from fmridecode.evaluate.significance import pooled_nulls
-from fmridecode.features.maps import MapFeatures
 
 
 def design(order, n_runs):
@@ -37,22 +36,19 @@ def test_two_runs_in_a_regular_order_still_allow_a_small_p_value(order):
 
 
 def test_what_a_design_cannot_show_is_told():
-    (few,) = design_notes(*design([0, 1], 3), timed=True)
-    assert "few relabellings" in few
-    assert not design_notes(*design([0, 1, 2, 3], 6), timed=False)
+    assert "few relabellings" in design_note(relabelling(*design([0, 1], 3)), False)
+    assert "few" not in design_note(relabelling(*design([0, 1, 2, 3], 6)), False)
 
 
 def test_autocorrelated_noise_in_a_fixed_order_is_rarely_significant(rng):
     """The free shuffle beside it shows that this noise can break a test."""
     codes, runs = design(np.repeat([0, 1, 0], [6, 11, 5]), 3)
-    rows = pd.DataFrame({"run": runs, "condition": codes})
-    space = VolumeSpace.from_mask(np.ones((20, 1, 1)), np.eye(4))
     scheme, significant = relabelling(codes, runs), []
     for _ in range(400):
         noise = lfilter([1], [1, -0.9], rng.normal(size=(3, 42, 20)), axis=1)[:, 20:]
-        features = MapFeatures(rows, np.float32(noise.reshape(66, 20)), space)
+        problem = problem_of(noise.reshape(66, 20), codes, runs)
         freely = shuffled(codes, runs, 39, rng)
-        scores = linear_scores(features, np.vstack([codes, scheme.draw(39, rng), freely]))
+        scores = Linear().null(problem, np.vstack([codes, scheme.draw(39, rng), freely]))
         significant.append(
             [full_null(scores[0], s).p_value <= 0.05 for s in scores[1:].reshape(2, -1)]
         )
@@ -94,12 +90,12 @@ def test_the_group_test_holds_its_level_after_early_stops(rng):
 
 def test_intervals_are_wilsons_and_students_where_samples_are_independent(rng):
     truth = np.arange(40) % 2
-    rows = pd.DataFrame({"run": "1", "condition": truth, "predicted": truth ^ (np.arange(40) < 9)})
+    rows = truth, truth ^ (np.arange(40) < 9)
     wilson = binomtest(31, 40).proportion_ci(method="wilson")
-    np.testing.assert_allclose(subject_interval(rows, crossed=False), wilson)
-    lumped = subject_interval(rows.assign(run=np.arange(40) // 10), crossed=False)
+    np.testing.assert_allclose(subject_interval(*rows, np.zeros(40), crossed=False), wilson)
+    lumped = subject_interval(*rows, np.arange(40) // 10, crossed=False)
     assert np.ptp(lumped) > 1.5 * np.ptp(wilson)
-    assert np.ptp(subject_interval(rows, crossed=True)) > 1.3 * np.ptp(wilson)
+    assert np.ptp(subject_interval(*rows, np.zeros(40), crossed=True)) > 1.3 * np.ptp(wilson)
     scores = rng.uniform(0.4, 0.6, 8)
     student = ttest_1samp(scores, 0).confidence_interval()
     np.testing.assert_allclose(group_interval(scores), student)

@@ -7,7 +7,8 @@ from nilearn.glm.first_level import FirstLevelModel, compute_regressor
 from fmridecode.data.atlas import compact_regions
 from fmridecode.data.run import Design, Recording, Run
 from fmridecode.data.space import VolumeSpace
-from fmridecode.evaluate.folds import inner_folds
+from fmridecode.evaluate.analysis import Analysis
+from fmridecode.evaluate.methods import Problem
 from fmridecode.features.cleaning import clean, nuisance_regressors
 from fmridecode.features.response import responses
 from fmridecode.features.trials import find_trials
@@ -40,8 +41,9 @@ def windows(rng, n_runs):
         )
         runs.append(Run(run, signal.astype(np.float32)))
     trials, _ = find_trials([run.design for run in runs], 9)
-    atlas = compact_regions(SPACE.coordinates, 2)
-    return WindowFeatures(Recording("s", runs, SPACE), trials, atlas, 9, 128.0)
+    features = WindowFeatures(Recording("s", runs, SPACE), trials, 9, 128.0)
+    features.atlas = compact_regions(SPACE.coordinates, 2)
+    return features, Analysis().split(features.rows.assign(source=""), [])
 
 
 def test_response_matches_nilearn():
@@ -53,9 +55,10 @@ def test_response_matches_nilearn():
 
 @pytest.mark.filterwarnings("ignore")
 def test_z_maps_match_nilearn(rng):
-    features = windows(rng, 3)
+    features, partition = windows(rng, 3)
     images, matrices = [], []
-    for run, nuisance in zip(features.recording, features.nuisance, strict=True):
+    for run in features.recording:
+        nuisance = nuisance_regressors(run.design, 128)
         events, times = run.design.events, run.design.frame_times
         each = responses(events.onset.values, events.duration.values, times)
         conditions = {c: each[:, events.condition == c].sum(axis=1) for c in "abc"}
@@ -64,14 +67,14 @@ def test_z_maps_match_nilearn(rng):
     mask = nib.Nifti1Image(np.ones(SPACE.shape, np.uint8), np.eye(4))
     model = FirstLevelModel(mask_img=mask, noise_model="ols", signal_scaling=False)
     model.fit(images, design_matrices=matrices)
-    for condition, z in features.z_maps().items():
+    for condition, z in zip("abc", features.z_maps(partition.codes), strict=True):
         expected = model.compute_contrast(condition).get_fdata()[tuple(SPACE.voxels.T)]
         np.testing.assert_allclose(z, expected, atol=2e-3)
 
 
 def test_features_are_windows_at_the_peaks(rng):
-    features = windows(rng, 2)
-    columns = features.paper_columns(np.arange(12))
+    features, partition = windows(rng, 2)
+    columns = features.build("peaks", np.arange(12), partition.codes[:12])
     assert columns.values.shape == (24, 2 * 3 * 9)
     # The run's common response is spread evenly over the trials, which changes each a little.
     cut = features.recording[0].signal[features.first[:12, None] + np.arange(9), 7]
@@ -79,15 +82,18 @@ def test_features_are_windows_at_the_peaks(rng):
 
 
 def test_one_training_run_is_cut_with_a_gap_and_peaks_ignore_the_held_out_part(rng):
-    features = windows(rng, 2)
+    features, partition = windows(rng, 2)
     features.window = 14  # neighbours now overlap
-    folds = list(inner_folds(features, np.arange(12), 4))
-    assert [test.tolist() for _, test in folds] == np.arange(12).reshape(4, 3).tolist()
-    train, test = folds[1]
+    folds = list(Problem(features, partition).inner_folds(np.arange(12), partition.codes, 4))
+    assert [fold.test.tolist() for fold in folds] == np.arange(12).reshape(4, 3).tolist()
+    train, test = folds[1].train, folds[1].test
     assert train.tolist() == [0, 1, 7, 8, 9, 10, 11]
-    before = features.paper_columns(train).voxels
+    before = features.build("peaks", train, partition.codes[train]).voxels
     features.recording[0].signal[features.first[test[0]] : features.first[test[-1]] + 14] *= -50
-    np.testing.assert_array_equal(features.paper_columns(train).voxels, before)
+    again = features.select(np.arange(len(SPACE)))  # which keeps no earlier fit
+    np.testing.assert_array_equal(
+        again.build("peaks", train, partition.codes[train]).voxels, before
+    )
 
 
 def test_cleaning_removes_drift_and_ignores_unsteady_volumes(rng):

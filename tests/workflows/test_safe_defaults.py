@@ -8,7 +8,6 @@ from sklearn.linear_model import RidgeClassifier
 
 from benchmarks import designs
 from fmridecode import InputError, searchlight, within
-from fmridecode.decode.linear import DualRidge
 
 QUICK = {"evaluations": 8, "inner_folds": 2, "jobs": 1}
 
@@ -108,8 +107,8 @@ def test_linear_does_not_favour_a_rare_class(rng, signal):
     labels, new, shares = np.array([4, 4, *np.arange(48) % 4]), np.arange(200) % 5, []
     for _ in range(20):
         X = maps(rng, np.append(labels, new), np.zeros(250, int), signal)
-        ridge = DualRidge.decompose(X[:50] @ X[:50].T, np.arange(50) % 4)
-        shares.append(np.mean(ridge.predict(X[50:] @ X[:50].T, labels[None], 5) == 4))
+        predicted = designs.linear_predictions(X[:50], labels, np.arange(50) % 4, X[50:])
+        shares.append(np.mean(predicted == 4))
     assert 0.08 < np.mean(shares) < 0.24
 
 
@@ -130,16 +129,11 @@ def test_one_map_per_class_is_decoded_as_by_a_plain_ridge(real_data, tmp_path):
 
 def test_an_atlas_limits_the_voxels_of_runs(tmp_path, rng):
     evoked = {name: p * (np.arange(100) < 50) for name, p in designs.patterns(rng, "AB", 3).items()}
-    study(
-        tmp_path / "study",
-        rng,
-        lambda rng: designs.blocks(rng.permutation(list("AB" * 4))),
-        evoked,
-        1,
-        6,
-    )
+    for subject in range(3):
+        runs = [designs.blocks(rng.permutation(list("AB" * 4))) for _ in range(6)]
+        designs.write_subject(tmp_path / "study", subject, runs, evoked, rng)
     labels = np.int16(np.arange(100) >= 50).reshape(designs.GRID)
     nib.Nifti1Image(labels, np.diag([3.0, 3, 3, 1])).to_filename(tmp_path / "atlas.nii")
     assert within(tmp_path / "study", **QUICK).scores["balanced_accuracy"].min() > 0.9
     scores = within(tmp_path / "study", atlas=tmp_path / "atlas.nii", **QUICK).scores
-    assert scores["balanced_accuracy"].max() < 0.75
+    assert scores.groupby("method")["balanced_accuracy"].mean().max() < 0.68

@@ -2,6 +2,7 @@ import json
 import shutil
 import subprocess
 import sys
+from importlib import import_module
 
 import nibabel as nib
 import numpy as np
@@ -12,7 +13,6 @@ import fmridecode
 from fmridecode import InputError
 from fmridecode.evaluate.decoder import Decoder
 from fmridecode.report.page import PAGES
-from fmridecode.workflows import finals
 from fmridecode.workflows.simulate import simulate_study
 
 QUICK = {"evaluations": 8, "jobs": 1}
@@ -126,9 +126,10 @@ def test_labels_play_no_part_in_predictions(model, new, change):
 def test_apply_builds_the_samples_of_training(trained, tmp_path, options, monkeypatch):
     """On the training runs, the features must be the very ones that were fitted."""
 
+    finals = import_module("fmridecode.workflows.within")
     fitted, given, decoder_of = [], [], finals.decoder_of
     monkeypatch.setattr(
-        finals, "decoder_of", lambda *a: fitted.append(a[2].columns.values) or decoder_of(*a)
+        finals, "decoder_of", lambda *a: fitted.append(a[3].columns.values) or decoder_of(*a)
     )
     predict = Decoder.predict_proba
     monkeypatch.setattr(

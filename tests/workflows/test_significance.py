@@ -1,15 +1,13 @@
 import numpy as np
 import pandas as pd
 import pytest
-from fmridecode.evaluate.permute_within import linear_scores, permute_within
-from fmridecode.evaluate.within import Budget, evaluate_within
 
 import fmridecode
 from fmridecode import InputError
-from fmridecode.evaluate.relabelling import generator, relabelling
+from fmridecode.evaluate.methods import method_named
 from fmridecode.workflows.opening import open_input
-from fmridecode.workflows.reading import subject_features
-from fmridecode.workflows.settings import WithinSettings
+from fmridecode.workflows.problems import budget_of, subject_problem
+from fmridecode.workflows.settings import WithinSettings, resolve
 from fmridecode.workflows.simulate import simulate_study
 
 SMALL = {"n_runs": 3, "shape": (6, 7, 5)}
@@ -34,29 +32,19 @@ def test_linear_is_tested_by_default_and_the_group_with_it(tmp_path):
 
 @pytest.mark.parametrize("method", ["ensemble", "svm", "linear"])
 def test_a_null_score_is_the_whole_analysis_of_relabelled_events(tmp_path, method):
-    def features():
-        return subject_features(open_input(study, settings), "sub-01", settings, [])
-
     study = simulate_study(tmp_path, n_subjects=1, signal=1.5, **SMALL)
-    settings, budget = WithinSettings(), Budget(evaluations=4, inner_folds=2)
-    true = features()
-    evaluation, _ = evaluate_within("sub-01", true, [method], False, budget)
-    permute_within(evaluation, true, budget, 2)
-    classes, codes = np.unique(true.labels, return_inverse=True)
-    scores = []
-    for drawn in relabelling(codes, true.runs).draw(1000, generator(0, "sub-01"))[:2]:
-        files = sorted(study.rglob("*events.tsv"))
-        for path, labels in zip(files, classes[drawn].reshape(3, -1), strict=True):
-            events = pd.read_csv(path, sep="\t").assign(trial_type=labels)
-            events.to_csv(path, sep="\t", index=False)
-        found, _ = evaluate_within("sub-01", features(), [method], False, budget)
-        scores.append(found.scores["balanced_accuracy"][0])
-    if method == "linear":
-        drawn = relabelling(codes, true.runs).draw(1000, generator(0, "sub-01"))
-        np.testing.assert_allclose(linear_scores(true, drawn)[:2], scores)
-    else:
-        null = evaluation.tables["null"]
-        np.testing.assert_allclose(null["balanced_accuracy"].repeat(null["count"]), sorted(scores))
+    options = {"decoder": method, "evaluations": 4, "inner_folds": 2, "high_pass": 128}
+    settings = resolve(WithinSettings, options)
+    problem, _ = subject_problem(open_input(study, settings), "sub-01", settings, [])
+    drawn = problem.partition.relabellings(2, np.random.default_rng(0))
+    null = method_named(method, method, budget_of(settings)).null(problem, drawn)
+    for labels, expected in zip(problem.partition.classes[drawn], null, strict=True):
+        for path, own in zip(
+            sorted(study.rglob("*events.tsv")), labels.reshape(3, -1), strict=True
+        ):
+            pd.read_csv(path, sep="\t").assign(trial_type=own).to_csv(path, sep="\t", index=False)
+        found = fmridecode.within(study, permutations=0, jobs=1, **options).scores
+        assert found["balanced_accuracy"][0] == pytest.approx(expected)
 
 
 def test_noise_stops_early_at_the_same_draw_for_any_jobs(tmp_path):

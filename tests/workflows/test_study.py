@@ -8,10 +8,10 @@ import pytest
 import fmridecode
 from fmridecode import InputError
 from fmridecode.cli import main
+from fmridecode.evaluate.methods import Budget
 from fmridecode.evaluate.result import Evaluation
 from fmridecode.evaluate.studies import SUMMARISED, study_tables
 from fmridecode.evaluate.variants import subject_budget
-from fmridecode.evaluate.within import Budget
 from fmridecode.report.summary import summary
 from fmridecode.workflows.simulate import simulate_study
 

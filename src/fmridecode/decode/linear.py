@@ -58,7 +58,7 @@ class Ridge:
         return cls(inverse.T, True, penalty)
 
     def predictor(self, splits: Sequence[Split]) -> Predictor:
-        """From (n, m) targets to each split's predictions for its test rows, by its training rows."""
+        """From (n, m) targets to what each split's training rows predict for its test rows."""
         matrix, operators = self.matrix, []
         for train, test in splits:
             out = np.ones(len(matrix), bool)

@@ -85,7 +85,7 @@ class Partition:
 
     @cached_property
     def scheme(self) -> Relabelling | WholeUnits:
-        """How the labels could have fallen otherwise. In cross-decoding only the tested ones move."""
+        """How the labels could have fallen. In cross-decoding only the tested ones move."""
         rows = self._movable
         codes, cells = self.codes[rows], self.cells[rows]
         units = {"runs": cells} | ({} if self.values is None else {"values": self.values[rows]})
@@ -132,9 +132,9 @@ class Analysis:
         for fold in partition.folds:
             if len(np.unique(partition.codes[fold.train])) < 2:
                 raise InputError(
-                    f"Without {self._held_out(partition)} {fold.name} fewer than two conditions are "
-                    f"left to train on. Each condition must occur in two {self._units(partition)} "
-                    "or more."
+                    f"Without {self._held_out(partition)} {fold.name} fewer than two conditions "
+                    "are left to train on. Each condition must occur in two "
+                    f"{self._units(partition)} or more."
                 )
         notes.append(self._described(partition))
         return partition
@@ -224,7 +224,8 @@ class Analysis:
         count = f"{len(partition.folds)} fold" + ("s" if len(partition.folds) > 1 else "")
         facts = {"cross": True} if partition.crossed else {}
         if partition.values is not None:
-            apart = f"neither their {self.leave_out} nor their {'stretch' if partition.one_run else 'run'}"
+            place = "stretch" if partition.one_run else "run"
+            apart = f"neither their {self.leave_out} nor their {place}"
             sentence = f"In {count}, test samples shared {apart} with the training samples."
             return Note(sentence, folds="values", leave_out=self.leave_out, **facts)
         if partition.one_run:
@@ -253,9 +254,9 @@ def _check_rows(rows: pd.DataFrame) -> None:
         counts = rows["condition"].value_counts()
         if n_runs.median() < max(rows["run"].nunique(), 2) and counts.max() > 1.5 * counts.min():
             raise InputError(
-                f"The conditions are {len(numbers)} different numbers, such as {n_runs.index[0]} and "
-                f"{n_runs.index[-1]}, which look like measurements and not like classes. Pool them "
-                "into a few with --classes."
+                f"The conditions are {len(numbers)} different numbers, such as {n_runs.index[0]} "
+                f"and {n_runs.index[-1]}, which look like measurements and not like classes. Pool "
+                "them into a few with --classes."
             )
 
 

@@ -56,7 +56,7 @@ def evaluate(
 ) -> tuple[Evaluation, list[Any]]:
     """Score and test `methods` on the same folds, in each slice or else in all of the data.
 
-    Without slices, jobs to be done `beside` the folds share their workers. Their results come second.
+    Without slices, jobs to be done `beside` the folds share their workers, and are returned too.
     """
     extras: list[Any] = []
     if slices:

@@ -42,7 +42,7 @@ def subject_budget(budget: Budget, subject: str) -> Budget:
 
 
 def evaluate_variants(subject: str, problem: Problem, methods: Sequence[Searched]) -> Evaluation:
-    """Untested scores, with `search_error`: the lowest that a search found, as a mean over folds."""
+    """Untested scores, with `search_error`: each fold's lowest, as a mean over folds."""
     evaluation = _untested(subject, problem, methods)
     evaluation.scores["search_error"] = np.nan
     if "search" in evaluation.tables:

@@ -1,4 +1,4 @@
-"""Samples from time series: patterns, and windows at each region's peak voxels (Gong 2026, 3.2.2)."""
+"""Samples from time series: patterns, and windows at regions' peak voxels (Gong 2026, 3.2.2)."""
 
 from dataclasses import replace
 from typing import Self
@@ -146,7 +146,7 @@ class WindowFeatures(MapFeatures):
         return list(each(fitted, np.unique(self.run_index[train])))
 
     def _fit(self, index: int, train: np.ndarray, y_train: np.ndarray, n_classes: int) -> RunFit:
-        """The run's other trials share one regressor, and held-out samples' volumes are left out."""
+        """The run's other trials share one regressor, and held-out volumes are left out."""
         model, design = self.models[index], self.recording[index].design
         timing = (model.trials[name].to_numpy(float) for name in ("onset", "duration"))
         evoked = responses(*timing, design.frame_times)

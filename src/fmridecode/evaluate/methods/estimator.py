@@ -15,7 +15,7 @@ from fmridecode.log import Note
 
 @dataclass(frozen=True, eq=False)
 class Estimator(Method):
-    """Any scikit-learn classifier. It gets the samples as they are, but for the centring of runs."""
+    """It gets the samples as they are, but for the centring of runs."""
 
     name: str
     estimator: Any

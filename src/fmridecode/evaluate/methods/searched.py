@@ -103,7 +103,7 @@ class Searched(Method):
             problem.partition.classes[codes],
             features.build(self._kind, train, codes[train]),
         )
-        # Features chosen on the whole training set would flatter every inner fold and blind the search.
+        # Features chosen on all training rows would flatter each inner fold and blind the search.
         splits = (
             split_of(features.build(self._kind, inner.train, codes[inner.train]), labels, inner)
             for inner in problem.inner_folds(train, codes, self.budget.inner_folds)
