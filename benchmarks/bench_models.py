@@ -10,10 +10,10 @@ from nilearn.datasets import load_mni152_brain_mask
 
 import fmridecode
 from benchmarks.measure import command, row, timed
-from fmridecode.evaluate.final import decoder_of, fit_finals
-from fmridecode.evaluate.within import Budget
+from fmridecode.evaluate.final import decoder_of
+from fmridecode.evaluate.methods import Budget, method_named
 from fmridecode.workflows.opening import open_input
-from fmridecode.workflows.reading import subject_features
+from fmridecode.workflows.problems import subject_problem
 from fmridecode.workflows.settings import WithinSettings
 from fmridecode.workflows.simulate import simulate_study
 
@@ -31,16 +31,16 @@ def whole_brain():
         new = shutil.copytree(study, folder / "new", ignore=others)
         for path in study.rglob(f"*run-{N_RUNS + 1}_*"):
             path.unlink()
-        features = subject_features(open_input(study, settings), "sub-01", settings, [])
+        problem, whole = subject_problem(open_input(study, settings), "sub-01", settings, [])
         for method in ("ensemble", "ensemble-paper", "linear"):
-            yield from _rows(features, method, new, folder / method)
+            yield from _rows(problem, whole, method, new, folder / method)
 
 
-def _rows(features, method, new, folder):
-    fitting, (fit,) = timed(lambda: fit_finals(features, [method], Budget()))
-    exact, path = decoder_of("sub-01", features, fit, None, True), folder / "decoder.npz"
+def _rows(problem, whole, method, new, folder):
+    fitting, fit = timed(lambda: method_named(method, method, Budget()).refit(problem, whole))
+    exact, path = decoder_of("sub-01", problem, whole, fit, None, True), folder / "decoder.npz"
     saving, _ = timed(lambda: exact.save(path))
-    size = f"{len(features.space):,} voxels; {path.stat().st_size / 1e6:.0f} MB"
+    size = f"{len(problem.features.space):,} voxels; {path.stat().st_size / 1e6:.0f} MB"
     yield row(f"`{method}`: fit on all runs and save (simulated)", fitting + saving, remarks=size)
     applying, result = timed(lambda: fmridecode.apply(path, new, jobs=1))
     run = open_input(new, WithinSettings()).load("sub-01", exact.space, [], True).runs[0]

@@ -7,16 +7,18 @@ from sklearn.model_selection import LeaveOneGroupOut, permutation_test_score
 from sklearn.svm import LinearSVC
 
 import fmridecode
+from benchmarks.designs import problem_of
 from benchmarks.measure import real_data, row, timed
-from fmridecode.data.atlas import cut_space
 from fmridecode.data.run import Design, Recording, Run
 from fmridecode.data.space import VolumeSpace
+from fmridecode.evaluate.analysis import Analysis
+from fmridecode.evaluate.engine import evaluate, pose
+from fmridecode.evaluate.methods import Budget, method_named
+from fmridecode.evaluate.methods.linear import Linear
 from fmridecode.evaluate.null import full_null
-from fmridecode.evaluate.permute_within import linear_scores, permute_within
 from fmridecode.evaluate.relabelling import shuffled
-from fmridecode.evaluate.within import Budget, evaluate_within
+from fmridecode.evaluate.subject_tests import SubjectTests
 from fmridecode.features.cleaning import design_cutoff
-from fmridecode.features.maps import MapFeatures
 from fmridecode.features.trials import find_trials
 from fmridecode.features.windows import WindowFeatures
 
@@ -39,10 +41,13 @@ def _space(n_voxels):
     return VolumeSpace.from_mask(np.ones((n_voxels, 1, 1)), np.eye(4))
 
 
-def _tested(features, seed=0):
-    evaluation, _ = evaluate_within("a", features, ["linear"], False, Budget())
-    permute_within(evaluation, features, Budget(seed=seed), None)
-    return evaluation.scores.iloc[0]
+def _tested(problem, seed=0, decoder="linear"):
+    """Without the control for the place in the run, which would forbid most of these tests."""
+    partition = problem.partition
+    labellings = partition.relabellings(1000, np.random.default_rng(seed))
+    tests = SubjectTests(partition, labellings, 0, None, True)
+    methods = [method_named(decoder, decoder, Budget())]
+    return evaluate("a", problem, methods, tests)[0].scores.iloc[0]
 
 
 def speed():
@@ -56,9 +61,7 @@ def speed():
         y = rng.permuted(np.tile(np.arange(n_classes), (n_runs, repeats)), axis=1).ravel()
         runs = np.repeat(np.arange(n_runs), n_classes * repeats)
         X = rng.normal(size=(len(y), n_voxels)) + 0.1 * rng.normal(size=(n_classes, n_voxels))[y]
-        rows = pd.DataFrame({"run": runs, "condition": y})
-        features = MapFeatures(rows, X.astype(np.float32), _space(n_voxels))
-        ours, scores = timed(lambda features=features: _tested(features), 2)
+        ours, scores = timed(lambda X=X, y=y, runs=runs: _tested(problem_of(X, y, runs)), 2)
         given = {"groups": runs, "cv": LeaveOneGroupOut(), "n_permutations": PEER_PERMUTATIONS}
         peer, found = timed(
             lambda X=X, y=y, g=given: permutation_test_score(LinearSVC(), X, y, **g)
@@ -67,7 +70,7 @@ def speed():
             f"1,000 permutations, {len(y)} x {n_voxels:,}, {n_classes} classes (simulated)",
             ours,
             peer * 1001 / (PEER_PERMUTATIONS + 1),
-            f"ridge with its penalty chosen anew, accuracy {scores['accuracy']:.2f}; LinearSVC "
+            f"ridge, accuracy {scores['accuracy']:.2f}; LinearSVC "
             f"{found[0]:.2f}, timed on {PEER_PERMUTATIONS} permutations and scaled",
         )
 
@@ -87,16 +90,14 @@ def _noise(order, spacing, duration, n_runs, rng):
         runs.append(Run(design, signal.astype(np.float32)))
     trials, _ = find_trials([run.design for run in runs], 9)
     recording = Recording("a", runs, space)
-    return WindowFeatures(
-        recording, trials, cut_space(space, 1), 9, design_cutoff([run.design for run in runs])
-    )
+    features = WindowFeatures(recording, trials, 9, design_cutoff([run.design for run in runs]))
+    return pose(features, Analysis().split(features.rows.assign(source=""), []), True, [])[0]
 
 
-def _shuffled_p(features, observed, rng):
+def _shuffled_p(problem, observed, rng):
     """The usual test, which shuffles freely within runs."""
-    codes = np.unique(features.labels, return_inverse=True)[1]
-    labellings = shuffled(codes, features.runs, 199, rng)
-    return full_null(observed, linear_scores(features, labellings)).p_value
+    labellings = shuffled(problem.partition.codes, problem.partition.runs, 199, rng)
+    return full_null(observed, Linear().null(problem, labellings)).p_value
 
 
 def false_positives():

@@ -8,9 +8,9 @@ import numpy as np
 import pandas as pd
 
 from benchmarks.measure import command, python, real_data, row, timed
-from fmridecode.evaluate.within import Budget, fit_searched
+from fmridecode.evaluate.methods import Budget, Searched
 from fmridecode.workflows.opening import open_input
-from fmridecode.workflows.reading import subject_features
+from fmridecode.workflows.problems import subject_problem
 from fmridecode.workflows.settings import WithinSettings, resolve
 from fmridecode.workflows.simulate import simulate_study
 
@@ -96,12 +96,16 @@ def whole_brain():
             )
 
 
-def _features(study):
+def _problem(study):
     settings = resolve(WithinSettings, {"atlas": real_data() / ATLASES[96]})
-    return subject_features(open_input(study, settings), "sub-01", settings, [])
+    return subject_problem(open_input(study, settings), "sub-01", settings, [])
 
 
 def glm():
+    def z_maps():
+        problem, _ = _problem(study)
+        return problem.features.z_maps(problem.partition.codes)
+
     def theirs():
         model = _nilearn_model(mask).fit(paths, events)
         return [model.compute_contrast([c] * len(paths)) for c in set(events[0]["trial_type"])]
@@ -109,15 +113,15 @@ def glm():
     with tempfile.TemporaryDirectory() as name:
         study = ds105(Path(name), n_runs=4)
         paths, events, mask = _runs(study)
-        ours, peer = timed(lambda: _features(study).z_maps(), 2)[0], timed(theirs)[0]
+        ours, peer = timed(z_maps, 2)[0], timed(theirs)[0]
     yield row("z maps of 4 runs at 2 mm, from files (simulated)", ours, peer, "least squares")
 
 
 def chain():
     with tempfile.TemporaryDirectory() as name:
-        features = _features(ds105(Path(name)))
-    budget, rows = Budget(schedule="paper", inner_folds=12), np.arange(len(features.labels))
-    ours, _ = timed(lambda: fit_searched(features, "ensemble-paper", budget, 0, rows))
+        problem, whole = _problem(ds105(Path(name)))
+    method = Searched("paper", "ensemble-paper", Budget(schedule="paper", inner_folds=12))
+    ours, _ = timed(lambda: method.refit(problem, whole))
     yield row("One chain of 31,500 evaluations, 96 x 6,912, 12 folds (simulated)", ours)
 
 
