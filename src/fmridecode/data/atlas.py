@@ -8,6 +8,7 @@ import numpy as np
 
 from fmridecode.data.space import Space
 from fmridecode.errors import InputError
+from fmridecode.log import Note
 
 _LABEL_ROUNDING = 0.05  # integers that were stored scaled come back slightly off
 
@@ -72,3 +73,14 @@ def cut_space(space: Space, n_regions: int) -> Atlas:
         count = max(round(n_regions * len(columns) / len(space)), 1)
         labels[columns] = labels.max() + compact_regions(points, count).labels
     return Atlas(labels)
+
+
+def compact_atlas(space: Space, n_regions: int, notes: list[str]) -> Atlas:
+    """`cut_space`, in place of an atlas that the user did not give."""
+    atlas = cut_space(space, n_regions)
+    count = int(atlas.labels.max())
+    sentence = (
+        f"No atlas was given, so the {len(space):,} voxels were cut into {count} compact regions."
+    )
+    notes.append(Note(sentence, regions=count))
+    return atlas

@@ -39,7 +39,7 @@ def evaluate_searchlight(
     graph = neighbours(space, radius)
     sizes = np.diff(graph.indptr)
     tests = SubjectTests.plan(subject, partition, permutations, seed)
-    labellings = np.vstack([partition.codes, tests.labellings[:permutations]]).astype(np.int16)
+    labellings = np.vstack([partition.codes, tests.labellings]).astype(np.int16)
     accuracy, highest = _scores(subject, problem, graph, labellings)
     evaluation = map_evaluation(
         subject, space, accuracy, 1 / len(partition.classes), accuracy, highest[1:]

@@ -20,8 +20,8 @@ def add_subject_tests(evaluation: Evaluation, nulls: Mapping[tuple[str, str], Nu
     by_key, rows = evaluation.predictions.groupby(["subject", "method"]), []
     for key in zip(evaluation.scores["subject"], evaluation.scores["method"], strict=True):
         own = by_key.get_group(key)
-        samples = (own[name].to_numpy() for name in ("condition", "predicted", "run"))
-        low, high = subject_interval(*samples, crossed=False)
+        true, predicted, runs = own[["condition", "predicted", "run"]].to_numpy(str).T
+        low, high = subject_interval(true, predicted, runs, crossed=False)
         rows.append({"ci_low": low, "ci_high": high} | _tested(nulls.get(key)))
     evaluation.tables["scores"] = evaluation.scores.assign(**pd.DataFrame(rows).to_dict("series"))
     if nulls:

@@ -14,7 +14,7 @@ import pandas as pd
 from fmridecode.evaluate.analysis import Partition
 from fmridecode.evaluate.methods import Method, Problem
 from fmridecode.evaluate.metrics import balanced_accuracies
-from fmridecode.evaluate.null import Null, cheap_count, full_null, sequential_null
+from fmridecode.evaluate.null import Null, full_null, sequential_null
 from fmridecode.evaluate.place import Place, place_control
 from fmridecode.evaluate.relabelling import design_note, generator
 from fmridecode.evaluate.result import Evaluation, is_circular
@@ -35,18 +35,19 @@ class SubjectTests:
         cls,
         subject: str,
         partition: Partition,
-        permutations: int | None,
+        count: int,
         seed: int,
+        n_refits: int = 0,
         stop_early: bool = True,
     ) -> Self:
-        """With None, only tests that cost little are made; with 0, none."""
-        place, count = None, cheap_count(permutations)
+        """Draw `count` labellings, unless the place in the run would confound their test."""
+        place = None
         if "onset" in partition.rows and not partition.one_run:
             place = place_control(partition.rows[["run", "onset", "condition"]], seed)
         labellings = np.empty((0, len(partition.codes)), np.int16)
         if count and not (place and place.confounded):
             labellings = partition.relabellings(count, generator(seed, subject))
-        return cls(partition, labellings, permutations or 0, place, stop_early)
+        return cls(partition, labellings, n_refits, place, stop_early)
 
     @classmethod
     def none(cls, partition: Partition) -> Self:

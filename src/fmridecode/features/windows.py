@@ -148,8 +148,8 @@ class WindowFeatures(MapFeatures):
     def _fit(self, index: int, train: np.ndarray, y_train: np.ndarray, n_classes: int) -> RunFit:
         """The run's other trials share one regressor, and held-out volumes are left out."""
         model, design = self.models[index], self.recording[index].design
-        timing = (model.trials[name].to_numpy(float) for name in ("onset", "duration"))
-        evoked = responses(*timing, design.frame_times)
+        onsets, durations = (model.trials[name].to_numpy(float) for name in ("onset", "duration"))
+        evoked = responses(onsets, durations, design.frame_times)
         numbers = self._numbers[train]
         classes = evoked[:, numbers] @ (y_train[:, None] == np.arange(n_classes))
         others = np.delete(evoked, numbers, axis=1).sum(axis=1, keepdims=True)

@@ -9,7 +9,7 @@ import pandas as pd
 
 from fmridecode.data.copies import refuse_copied_runs
 from fmridecode.data.question import OWN
-from fmridecode.data.run import Design, Recording
+from fmridecode.data.run import Design
 from fmridecode.data.samples import Samples
 from fmridecode.data.space import Space
 from fmridecode.data.spelling import first_run
@@ -60,7 +60,7 @@ class BidsSource(BidsStudy, Source):
         designs = [run.design for run in recording.runs]
         trials = self._trials(subject, designs, notes)
         high_pass = high_pass_cutoff(sampling.high_pass, designs, notes)
-        features = self._windows(recording, trials, high_pass, notes)
+        features = WindowFeatures(recording, trials, sampling.window, high_pass, sampling.samples)
         if features.lag:
             when = f"{abs(features.lag):g} s {'later' if features.lag > 0 else 'earlier'}"
             sentence = f"The response came {when} than the events predict, and was modelled so."
@@ -109,16 +109,6 @@ class BidsSource(BidsStudy, Source):
 
     def contents(self, subject: str) -> list[Any]:
         return [self._participants.of(subject)]
-
-    def _windows(
-        self, recording: Recording, trials: pd.DataFrame, high_pass: float, notes: list[str]
-    ) -> WindowFeatures:
-        from fmridecode.data.atlas import Atlas
-
-        whole, sampling = Atlas(np.ones(len(recording.space), np.int32)), self._sampling
-        return WindowFeatures(
-            recording, trials, whole, sampling.window, high_pass, sampling.samples
-        )
 
     def _trials(self, subject: str, designs: list[Design], notes: list[str]) -> pd.DataFrame:
         trials, found = find_trials(designs, self._sampling.window, self._sampling.samples)

@@ -5,9 +5,8 @@ from typing import Any
 
 import pandas as pd
 
-from fmridecode.decode.inputs import check_sample_count
 from fmridecode.errors import InputError
-from fmridecode.evaluate.folds import decodable, outer_folds
+from fmridecode.evaluate.analysis import Analysis
 from fmridecode.io.header_grids import Grids
 from fmridecode.io.images import Image
 from fmridecode.io.meshes import with_meshes
@@ -42,7 +41,7 @@ def check(input: Any, **options: Any) -> Inventory:
     grids = Grids()
     samples = {}
     for subject, found in surveys.items():
-        samples[subject] = _samples(found)
+        samples[subject] = _samples(found, settings)
         _check_images(found, [] if raw else found.images, settings, grids)
     obstacles = {}
     if raw and isinstance(given, Path):
@@ -51,7 +50,7 @@ def check(input: Any, **options: Any) -> Inventory:
     sound = {subject: found for subject, found in surveys.items() if not found.problems}
     series = settings.align_on == "connectivity"
     obstacles |= {
-        "within": {name: _within_obstacles(found, samples[name]) for name, found in sound.items()},
+        "within": {name: found.unsuited for name, found in sound.items()},
         "across": _group_obstacles(study, sound, None if raw else grids, series, decoding=True),
         "template": _group_obstacles(study, sound, None if raw else grids, series, decoding=False),
     }
@@ -105,21 +104,12 @@ def _preprocess_obstacles(
     return obstacles
 
 
-def _samples(found: Survey) -> pd.DataFrame:
-    """The run and condition of each sample that `within` would decode."""
-    with collecting(found.problems):
-        return found.samples[decodable(found.samples, found.notes)]
+def _samples(found: Survey, settings: WithinSettings) -> pd.DataFrame:
+    """The samples that `within` would decode. What stops it is added to `found.unsuited`."""
+    if not found.unsuited:
+        with collecting(found.unsuited):
+            return Analysis(settings.leave_out).split(found.samples, found.notes).rows
     return found.samples
-
-
-def _within_obstacles(found: Survey, samples: pd.DataFrame) -> list[str]:
-    if found.unsuited:
-        return found.unsuited
-    obstacles: list[str] = []
-    with collecting(obstacles):
-        check_sample_count(len(samples))
-        outer_folds(samples["run"].to_numpy(str), samples["condition"].to_numpy(str))
-    return obstacles
 
 
 def _group_obstacles(

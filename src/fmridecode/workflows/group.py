@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 from fmridecode.align.piecewise import check_parcels
+from fmridecode.data.atlas import compact_atlas
 from fmridecode.data.group import Group, Member
 from fmridecode.data.samples import Samples
 from fmridecode.data.shelf import Matrix, Shelf, keep_columns, keep_rows
@@ -21,7 +22,6 @@ from fmridecode.parallel import each
 from fmridecode.sources.source import Source
 from fmridecode.workflows import pairing
 from fmridecode.workflows.profiles import target_names, with_profiles
-from fmridecode.workflows.reading import regions
 from fmridecode.workflows.roster import Roster, check_conditions, plan_group
 from fmridecode.workflows.settings import GroupSettings
 from fmridecode.workflows.subject_maps import read_maps
@@ -75,7 +75,7 @@ def read_group(
     usable = _usable_columns(maps, notes)
     space = space.subset(usable)
     if atlas is None:
-        atlas = regions(settings, space, max(round(len(space) / REGION_VOXELS), 1), notes)
+        atlas = compact_atlas(space, max(round(len(space) / REGION_VOXELS), 1), notes)
     else:
         atlas = atlas.subset(usable)
     _narrow(maps, usable, space)

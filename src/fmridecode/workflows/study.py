@@ -6,12 +6,13 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from fmridecode.data.atlas import cut_space
+from fmridecode.data.atlas import compact_atlas, cut_space
 from fmridecode.errors import InputError
 from fmridecode.evaluate.methods import Problem, Searched
 from fmridecode.evaluate.result import Evaluation
 from fmridecode.evaluate.studies import DESIGNS, study_tables
 from fmridecode.evaluate.variants import evaluate_variants, subject_budget, variants
+from fmridecode.features.windows import N_REGIONS
 from fmridecode.io.atlases import load_atlas
 from fmridecode.io.named_atlases import fetch_atlas, is_name
 from fmridecode.parallel import workers
@@ -57,6 +58,8 @@ def _compare_variants(
     data: Source, settings: StudySettings, name: str, subject: str, notes: list[str]
 ) -> Evaluation:
     problem, _ = subject_problem(data, subject, settings, notes)
+    if data.has_runs and problem.features.atlas is None:
+        problem.features.atlas = compact_atlas(problem.features.space, N_REGIONS, notes)
     if name == "information" and len(problem.partition.classes) == 2:
         notes.append("With two conditions, binary and multiclass information give the same facets.")
     return evaluate_variants(

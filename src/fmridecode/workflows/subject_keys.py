@@ -7,10 +7,12 @@ from typing import Any
 
 from fmridecode.io.atlases import atlas_files
 from fmridecode.io.named_atlases import fetch_atlas, is_name, surface_atlas_file
+from fmridecode.io.region_sources import for_subject
+from fmridecode.io.regions import region_files
 from fmridecode.parallel import each
 from fmridecode.sources.source import Source
 from fmridecode.workflows.fingerprints import file_digest, fingerprint
-from fmridecode.workflows.reading import check_subject
+from fmridecode.workflows.problems import check_subject
 from fmridecode.workflows.settings import SampleSettings
 
 
@@ -31,7 +33,10 @@ def subject_key(
     # Headers come first, so that no file past a limit is read to its end.
     check_subject(study, subject, settings, [])
     files, inputs = study.files(subject), [about, subject, study.simulated, study.contents(subject)]
-    for atlas in filter(None, [settings.atlas, *atlases]):
+    files += region_files(getattr(settings, "rois", None) or (), subject)
+    for given in [settings.atlas, *atlases]:
+        if not isinstance(atlas := for_subject(given, subject), str):
+            continue  # the settings hold the digest of an image in memory
         if not is_name(atlas):
             files += atlas_files(Path(atlas))
         elif study.on_surface:

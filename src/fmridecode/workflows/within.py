@@ -5,18 +5,20 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from fmridecode.data.atlas import cut_space
+from fmridecode.data.atlas import compact_atlas
 from fmridecode.evaluate.analysis import Fold
 from fmridecode.evaluate.engine import Slice, evaluate
 from fmridecode.evaluate.final import decoder_of, final_maps
 from fmridecode.evaluate.methods import Method, Problem, method_named
+from fmridecode.evaluate.null import cheap_count
 from fmridecode.evaluate.regions import group_score_maps, region_table, score_maps
 from fmridecode.evaluate.result import BrainMap, Evaluation
 from fmridecode.evaluate.significance import add_group_tests, pooled_nulls
 from fmridecode.evaluate.subject_tests import SubjectTests
 from fmridecode.evaluate.variants import evaluate_circular
 from fmridecode.features.windows import N_REGIONS
-from fmridecode.io.regions import are_shared, load_regions
+from fmridecode.io.region_sources import are_shared
+from fmridecode.io.regions import load_regions
 from fmridecode.parallel import workers
 from fmridecode.sources.source import Source
 from fmridecode.workflows.cache import open_cache
@@ -71,9 +73,8 @@ def _decode(
             partition.classes.tolist(), features.z_maps(partition.codes), strict=True
         )
     ]
-    tests = SubjectTests.plan(
-        subject, partition, settings.permutations, settings.seed, not settings.rois
-    )
+    count, n_refits = cheap_count(settings.permutations), settings.permutations or 0
+    tests = SubjectTests.plan(subject, partition, count, settings.seed, n_refits, not settings.rois)
     if settings.rois:
         regions = load_regions(settings.rois, subject, features.space, notes)
         slices = [Slice({"roi": name}, columns) for name, columns in regions.items()]
@@ -91,7 +92,9 @@ def _decode(
         replace(m, space=features.space) for maps, _ in fitted for m in maps
     ]
     regions_table = region_table(
-        evaluation.maps, features.atlas or cut_space(features.space, N_REGIONS)
+        evaluation.maps,
+        features.atlas
+        or compact_atlas(features.space, N_REGIONS, notes if source.has_runs else []),
     )
     if len(regions_table):
         evaluation.tables["regions"] = regions_table
