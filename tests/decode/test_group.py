@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from sklearn.svm import LinearSVC
 
-from fmridecode.decode.group import GroupDecoder, _discriminant, quietest_centre
+from fmridecode.decode.group import GroupDecoder, _discriminant, quietest_centre, shared_centre
 from fmridecode.kernels.one_against_rest import one_against_rest
 
 
@@ -88,3 +88,11 @@ def test_the_centre_errs_apart_from_the_contrast_where_classes_share_their_error
     centre = quietest_centre(X @ X.T, y, subjects) @ X
     contrast = X[:16].mean(axis=0) - X[16:].mean(axis=0)
     assert abs(np.corrcoef(centre, contrast)[0, 1]) < 0.05
+
+
+@pytest.mark.parametrize(("difference", "share"), [(0, 0.9), (10, 0.5)])
+def test_a_quiet_class_counts_more_only_where_the_classes_do_not_differ(rng, difference, share):
+    y, subjects = np.divmod(np.arange(16), 8)
+    X = rng.normal(size=(16, 5000)) * np.array([1, 3])[y, None]
+    X += difference * rng.normal(size=(2, 5000))[y]
+    assert shared_centre(X @ X.T, y, subjects)[:8].sum() == pytest.approx(share, abs=0.02)

@@ -50,7 +50,7 @@ class GroupDecoder:
         unitless: bool = False,
     ) -> Self:
         classes, codes = np.unique(labels, return_inverse=True)
-        centre = quietest_centre(gram, codes, subjects).astype(gram.dtype)
+        centre = shared_centre(gram, codes, subjects).astype(gram.dtype)
         with_centre = gram @ centre
         amounts = centre_amounts(with_centre, with_centre @ centre, unitless)
         cosines = gram - np.outer(amounts, with_centre)
@@ -110,6 +110,26 @@ def quietest_centre(gram: np.ndarray, codes: np.ndarray, subjects: np.ndarray) -
     toward the noisiest class, and a decoder would find that error again in every new map.
     Weights may be negative, as where the classes of a run share the error of its baseline.
     """
+    averaging, _, errors = _class_means(gram, codes, subjects)
+    return averaging @ _least_variance(errors, gram)
+
+
+def shared_centre(gram: np.ndarray, codes: np.ndarray, subjects: np.ndarray) -> np.ndarray:
+    """`quietest_centre` where classes do not differ; nearer the plain mean, the more they do.
+
+    As in a meta-analysis with random effects, a class mean departs from what the classes share by
+    its error and by a true difference, whose variance is what the errors leave unexplained.
+    """
+    averaging, among_means, errors = _class_means(gram, codes, subjects)
+    excess, n_classes = among_means - errors, len(errors)
+    true_variance = max(np.trace(excess) - excess.sum() / n_classes, 0) / max(n_classes - 1, 1)
+    return averaging @ _least_variance(errors + true_variance * np.eye(n_classes), gram)
+
+
+def _class_means(
+    gram: np.ndarray, codes: np.ndarray, subjects: np.ndarray
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The maps' weights in each class mean, the means' products, and their errors' covariance."""
     members = np.eye(codes.max() + 1)[codes]
     averaging = members / members.sum(axis=0)
     with_means = gram @ averaging.astype(gram.dtype)
@@ -121,11 +141,17 @@ def quietest_centre(gram: np.ndarray, codes: np.ndarray, subjects: np.ndarray) -
         residuals = gram[np.ix_(own, own)] - mixed - mixed.T
         residuals = residuals + among_means[np.ix_(codes[own], codes[own])]
         errors += averaging[own].T @ residuals @ averaging[own]
+    n_subjects = len(np.unique(subjects))
+    return averaging, among_means, errors * n_subjects / max(n_subjects - 1, 1)
+
+
+def _least_variance(covariance: np.ndarray, gram: np.ndarray) -> np.ndarray:
+    """The weights, summing to one, of the average that varies least."""
     # Without two subjects, or any variation, there is only rounding and the classes count alike.
-    values, vectors = np.linalg.eigh(errors)
+    values, vectors = np.linalg.eigh(covariance)
     floor = max(1e-4 * values.mean(), _ROUNDING * float(gram.diagonal().mean()), 1e-30)
     shares = vectors @ (vectors.sum(axis=0) / values.clip(min=floor))
-    return averaging @ (shares / shares.sum())
+    return shares / shares.sum()
 
 
 def _scorers(
