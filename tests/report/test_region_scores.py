@@ -62,6 +62,12 @@ def test_the_page_leads_with_regions_and_never_mixes_them(single_slice):
     assert confusions.count('class="zero"') == 2
 
 
+def test_one_subjects_own_regions_are_not_painted_as_the_groups(single_slice):
+    result = with_regions(["v1", "v2"], 6)
+    result.maps.append(BrainMap("s0", "score", single_slice, np.ones(800), method="linear"))
+    assert list(render(result).figures) == ["regions_linear.svg"]
+
+
 def test_names_stay_text():
     names = ["<b>&x</b>", r"$\nope{$", "海馬\x07", "long " * 40]
     report = render(with_regions(names, 2, method="$<i>_^$"))

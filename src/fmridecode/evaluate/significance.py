@@ -49,8 +49,6 @@ def add_group_tests(
     `tested`, there are only means and intervals.
     """
     scores = evaluation.scores
-    if "score" not in scores:
-        scores = scores.assign(metric="balanced_accuracy", score=scores["balanced_accuracy"])
     usable = ~scores["subject"].isin(confounded_subjects(evaluation))
     most_usable = 2 * scores.loc[usable, "subject"].nunique() > scores["subject"].nunique()
     scores = scores.assign(usable=usable & most_usable & tested)

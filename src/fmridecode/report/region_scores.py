@@ -38,7 +38,7 @@ def _method(evaluation: Evaluation, rows: list[Row], gallery: Gallery) -> dict[s
         found["rows"], found["others"] = ranked(rows)[:N_BEST], ranked(rows)[N_BEST:]
     found["chart"] = gallery.add(named_chart(found["rows"], scores), "regions", name)
     for brain_map in evaluation.maps:
-        if brain_map.kind == "score" and brain_map.method == name:
+        if (brain_map.subject, brain_map.kind, brain_map.method) == (None, "score", name):
             found["brain"] = _painted(brain_map, scores["chance"].mean(), gallery)
     return found
 

@@ -30,13 +30,14 @@ OF_CONDITIONS = {"pattern": signed_figure, "z": z_figure, "weights": signed_figu
 
 
 def brains(evaluation: Evaluation, gallery: Gallery) -> Section | None:
-    names = list(dict.fromkeys(m.subject for m in evaluation.maps if m.subject is not None))
+    drawable = [m for m in evaluation.maps if m.kind in OF_METHODS | OF_CONDITIONS]
+    names = list(dict.fromkeys(str(m.subject) for m in drawable))
     if not names:
         return None
     regions, room, details = lead_regions(evaluation), MAX_CONDITION_MAPS, []
     for name in names[:MAX_SUBJECTS]:
         maps: defaultdict[str, list[BrainMap]] = defaultdict(list)
-        for brain_map in evaluation.maps:
+        for brain_map in drawable:
             if brain_map.subject == name:
                 maps[brain_map.kind].append(brain_map)
         drawn = [brain_map for kind in OF_METHODS for brain_map in maps[kind]]
