@@ -25,6 +25,7 @@ _HOMES = {
     "check": "workflows.check",
     "connectivity_profiles": "features.connectivity",
     "demo": "workflows.demo",
+    "from_arrays": "sources.arrays",
     "load": "workflows.models",
     "preprocess": "workflows.preprocess",
     "searchlight": "workflows.searchlight",

@@ -1,7 +1,7 @@
 """What is decoded: the column to predict, its classes, and the rows to train and to test on."""
 
 from collections.abc import Collection, Iterator, Mapping
-from dataclasses import asdict, dataclass, field, replace
+from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
 import numpy as np
@@ -72,6 +72,7 @@ class Question:
     @classmethod
     def from_record(cls, record: Mapping[str, Any]) -> Self:
         """From settings or a model's file, which may lack any part."""
+        record = dict(record)
         parts = {
             part: {
                 str(name): tuple(map(str, values))
@@ -83,7 +84,13 @@ class Question:
         return cls(None if target is None else str(target), **parts)
 
     def record(self) -> dict[str, Any]:
-        return asdict(self)
+        """As a model's file holds it: in JSON's types, and naming no subject."""
+        kept = self.without(_SCANS)
+        parts = {
+            part: {name: list(values) for name, values in getattr(kept, part).items()}
+            for part in ("classes", *_FILTERS)
+        }
+        return {"target": self.target, **parts}
 
     @property
     def filtered(self) -> list[str]:
@@ -167,11 +174,18 @@ class Question:
         """The question as a saved model asks it. A filter that fits no row filters nothing."""
         target = column_name(self.target or usual)
         parts: dict[str, Any] = {part: {} for part in _FILTERS}
+        for part, name, patterns in self.without(_SCANS)._terms():
+            if _fits(rows, {name: patterns}).any():
+                spared = ("n/a",) if column_name(name) == target else ()  # to be predicted
+                parts[part][name] = patterns + spared
+        return replace(self, **parts)
+
+    def without(self, columns: Collection[str]) -> Self:
+        """The question with no filter on these columns."""
+        parts: dict[str, Any] = {part: {} for part in _FILTERS}
         for part, name, patterns in self._terms():
-            if column_name(name) in _SCANS or not _fits(rows, {name: patterns}).any():
-                continue
-            spared = ("n/a",) if column_name(name) == target else ()  # those are to be predicted
-            parts[part][name] = patterns + spared
+            if column_name(name) not in columns:
+                parts[part][name] = patterns
         return replace(self, **parts)
 
     def describe(self) -> str:

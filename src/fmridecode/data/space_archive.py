@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from fmridecode.data.columns import ColumnSpace
 from fmridecode.data.mesh import Mesh
 from fmridecode.data.space import Space, VolumeSpace
 from fmridecode.data.surface import Nucleus, Sheet, Structure, SurfaceSpace
@@ -17,6 +18,8 @@ def space_from_archive(fields: dict[str, Any], arrays: dict[str, np.ndarray]) ->
             structures = tuple(_structure(part, n, arrays) for n, part in enumerate(parts))
             indices = _checked(arrays["space_indices"], sum(map(len, structures)))
             return SurfaceSpace(indices, name, structures, kind)
+        case {"kind": "columns", "n_columns": int(size)}:
+            return ColumnSpace(_checked(arrays["space_indices"], size), None, size)
     return _volume(fields["space"], arrays)
 
 

@@ -1,6 +1,6 @@
 """One subject's finished decoder: what to read, how to make samples of it, and the classifier."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Self
 
@@ -8,6 +8,7 @@ import numpy as np
 
 from fmridecode.align.base import as_maps
 from fmridecode.data.archive import Archive
+from fmridecode.data.question import Question
 from fmridecode.data.space import Space
 from fmridecode.data.space_archive import space_from_archive
 from fmridecode.decode.annealing import AnnealingSearch
@@ -33,6 +34,7 @@ class Decoder:
     means : (n_features,) of the training samples; they stand in for missing values
     fingerprints : a row per training run or map
     run_size : the samples of a usual training run where runs are centred, and otherwise 0
+    question : how the training rows were chosen and labelled
     """
 
     subject: str
@@ -45,6 +47,7 @@ class Decoder:
     fingerprints: np.ndarray
     simulated: bool
     run_size: int = 0
+    question: Question = field(default_factory=Question)
 
     @property
     def classes_(self) -> np.ndarray:
@@ -85,7 +88,7 @@ class Decoder:
     def to_archive(self) -> Archive:
         fields, arrays = self.space.to_archive()
         fields |= {"subject": self.subject, "method": self.method, "simulated": self.simulated}
-        fields["run_size"] = self.run_size
+        fields |= {"run_size": self.run_size, "question": self.question.record()}
         fields["recipe"] = self.recipe and {name: getattr(self.recipe, name) for name in _RECIPE}
         arrays |= {"voxels": self.voxels, "means": self.means, "fingerprints": self.fingerprints}
         if isinstance(self.classifier, LinearScorer):
@@ -115,6 +118,7 @@ class Decoder:
             archive.floats("fingerprints", None, fingerprints.LENGTH),
             bool(fields["simulated"]),
             int(fields.get("run_size", 0)),
+            Question.from_record(fields.get("question", {})),
         )
 
 

@@ -88,7 +88,7 @@ def _block_starts(events: pd.DataFrame, duration: float, known: Collection[str])
     starts = np.zeros(len(events), bool)
     for _, streak in events.groupby(["run_index", "group"]):
         starts[streak.index[0]] = True
-        if streak["condition"].iloc[0] in known:
+        if streak["label"].isin(known).any():
             continue
         due, last = streak["onset"].iloc[0] + duration, streak["end"].max()
         for row, onset, end in streak[["onset", "end"]].itertuples():

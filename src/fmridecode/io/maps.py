@@ -19,8 +19,9 @@ from fmridecode.io import masks
 from fmridecode.io.gifti import GIFTI_EXTENSIONS
 from fmridecode.io.images import EXTENSIONS, Image, image_files, main_file, on_surface, open_image
 from fmridecode.io.limits import MAX_ROWS
-from fmridecode.io.memory import HeldMaps
+from fmridecode.io.memory import HeldMaps, MatrixImage
 from fmridecode.io.meshes import with_meshes
+from fmridecode.io.nifti import MemoryImage
 from fmridecode.io.notes import Findings, listing
 from fmridecode.io.participants import Participants
 from fmridecode.io.selection import Selection
@@ -77,9 +78,9 @@ class TableStudy:
 
     def contents(self, subject: str) -> list[Any]:
         rows, images = self._open(subject)
-        held = [image for name, image in images.items() if name in self._held]
-        grids = [image.grid().whole().to_archive() for image in held[:1]]
-        values = [np.asarray(getattr(image, "values")) for image in held]  # noqa: B009
+        held = [image for image in images.values() if isinstance(image, MemoryImage | MatrixImage)]
+        grids = [getattr(image, "affine", None) for image in held]
+        values = [np.asarray(image.values) for image in held]
         return [list(rows), rows.to_numpy().tolist(), grids, values]
 
     def maps(self, subject: str) -> pd.DataFrame:

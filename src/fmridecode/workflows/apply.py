@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from fmridecode.align.template import Template
+from fmridecode.data.question import Question
 from fmridecode.errors import InputError
 from fmridecode.evaluate.decoder import Decoder
 from fmridecode.evaluate.decoding_template import DecodingTemplate
@@ -12,17 +13,15 @@ from fmridecode.parallel import workers
 from fmridecode.workflows.apply_decoder import apply_decoder
 from fmridecode.workflows.apply_template import apply_template
 from fmridecode.workflows.models import load
-from fmridecode.workflows.opening import check_options_apply, open_input
-from fmridecode.workflows.outputs import full_path, open_outputs
+from fmridecode.workflows.opening import as_input, check_options_apply, open_input
+from fmridecode.workflows.outputs import open_outputs
 from fmridecode.workflows.result import Result, finish
 from fmridecode.workflows.settings import ApplySettings, resolve
 
 _CLEANING = ("confounds", "high_pass")
 
 
-def apply(
-    model: str | Path, input: str | Path, out: str | Path | None = None, **options: Any
-) -> Result:
+def apply(model: str | Path, input: Any, out: str | Path | None = None, **options: Any) -> Result:
     """Use the model saved in `model` on a BIDS folder or a maps table, and write to `out`.
 
     A decoder predicts new runs or maps. A template aligns new subjects and, if `across` saved it,
@@ -37,17 +36,32 @@ def apply(
         )
     if settings.align_task is not None and getattr(loaded, "targets_", None) is None:
         raise InputError(f"{model} was not built on connectivity. Leave --align-task out.")
-    check_options_apply(full_path(input, "input"), settings)
+    given = as_input(input)
+    check_options_apply(given, settings)
     settings = _as_trained(settings, loaded)
+    asked = {"question": _question_of(loaded, settings), "saved": True}
     with open_outputs(out, input, "apply", settings, model) as outputs, workers(settings.jobs):
         if isinstance(loaded, Decoder):
             ignored = loaded.recipe.ignored if loaded.recipe and not settings.conditions else ()
-            study = open_input(input, settings, outputs, unlabelled=True, ignored=ignored)
+            study = open_input(given, settings, outputs, unlabelled=True, ignored=ignored, **asked)
             return finish(apply_decoder(loaded, study, settings), settings, outputs)
         # A run's maps are those of its conditions, so only a table can have one without a label.
-        unlabelled = isinstance(loaded, DecodingTemplate) and not Path(input).expanduser().is_dir()
-        study = open_input(input, settings, outputs, unlabelled=unlabelled)
+        has_runs = isinstance(given, Path) and given.is_dir()
+        unlabelled = isinstance(loaded, DecodingTemplate) and not has_runs
+        study = open_input(given, settings, outputs, unlabelled=unlabelled, **asked)
         return finish(apply_template(loaded, study, settings), settings, outputs)
+
+
+def _question_of(model: Decoder | Template, settings: ApplySettings) -> Question:
+    """The model's own, but that --conditions and --task replace its choice of those."""
+    if isinstance(model, Decoder):
+        question = model.question
+    else:
+        question = Question.from_record(model.settings_.get("question", {}))
+    chosen = {"condition": settings.conditions, "trial_type": settings.conditions}
+    return question.without(
+        [name for name, own in (chosen | {"task": settings.task}).items() if own]
+    )
 
 
 def _as_trained(settings: ApplySettings, model: Decoder | Template) -> ApplySettings:

@@ -47,8 +47,9 @@ def apply_decoder(model: Decoder, study: Source, settings: ReadingSettings) -> E
             rows, X = _from_runs(model, study, subject, notes)
         else:
             rows, X = _from_maps(model, study, subject, notes)
-        X = model.centre(X, rows["run"])  # first, so that no missing value enters a mean
-        probabilities = model.predict_proba(np.where(np.isfinite(X), X, model.means), rows["run"])
+        cells = pd.MultiIndex.from_frame(rows[["run", "side"]]).factorize()[0]
+        X = model.centre(X, cells)  # first, so that no missing value enters a mean
+        probabilities = model.predict_proba(np.where(np.isfinite(X), X, model.means), cells)
         return predicted(subject, model.method, rows, model.classes_, probabilities)
 
     evaluation = each_subject("apply", study, predict)
@@ -60,9 +61,16 @@ def _from_maps(
     model: Decoder, study: Source, subject: str, notes: list[str]
 ) -> tuple[pd.DataFrame, np.ndarray]:
     samples = study.group_maps(study.group_rows(subject, notes, False), model.space, notes)
+    # A map whose use is align is read whatever the question, but is left out as in training.
+    left_out = (samples.rows["label"] == "") & (samples.rows["condition"] != "")
+    if left_out.all():
+        raise InputError(f"{subject} has no map of the kind that the decoder was trained on.")
+    if left_out.any():
+        samples = samples.take(np.flatnonzero(~left_out))
     check_missing(~np.isfinite(samples.values), samples.rows["source"].tolist(), notes)
     seen = fingerprints.recognised(fingerprints.of_maps(samples.values), model.fingerprints)
-    return samples.rows.assign(trained_on=seen), samples.values[:, model.voxels]
+    rows = samples.rows.assign(condition=samples.rows["label"], trained_on=seen)
+    return rows, samples.values[:, model.voxels]
 
 
 def _from_runs(

@@ -8,7 +8,7 @@ import pandas as pd
 
 from fmridecode.data.question import Question
 from fmridecode.errors import InputError
-from fmridecode.io.memory import HeldMaps, held_table
+from fmridecode.io.memory import HeldMaps, MatrixImage, held_table
 from fmridecode.io.named_atlases import fetch_atlas, is_name
 from fmridecode.io.selection import Selection
 from fmridecode.sources.bids import BidsSource
@@ -32,6 +32,8 @@ def check_options_apply(
     given: Path | HeldMaps, settings: ReadingSettings, spared: tuple[str, ...] = ()
 ) -> None:
     """Refuse the options that choose, clean or cut runs, where the input is a table of maps."""
+    if isinstance(given, HeldMaps) and MatrixImage in map(type, given.images.values()):
+        _check_needs_no_places(settings)
     idle = [
         f"--{field.name.replace('_', '-')}"
         for field in fields(settings)
@@ -46,6 +48,16 @@ def check_options_apply(
             "Leave out what is meant for BIDS runs; in a config file, move it to the section of "
             "the command that reads those."
         )
+
+
+def _check_needs_no_places(settings: ReadingSettings) -> None:
+    for name in ("mask", "atlas", "mesh", "radius"):
+        if getattr(settings, name, None) is not None:
+            needer = "a searchlight" if name == "radius" else f"the option {name}"
+            raise InputError(
+                f"A matrix does not say where its columns lie, which {needer} needs. Give "
+                "from_arrays a 4D image or, for within, give rois as boolean or label vectors."
+            )
 
 
 def selection_of(settings: ReadingSettings) -> Selection:

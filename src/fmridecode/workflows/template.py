@@ -6,6 +6,7 @@ from typing import Any, TypeVar
 from fmridecode.align.methods import method_named
 from fmridecode.align.template import Template
 from fmridecode.data.group import Group
+from fmridecode.data.question import Question
 from fmridecode.evaluate.result import BrainMap, Evaluation
 from fmridecode.parallel import workers
 from fmridecode.workflows.group import read_group
@@ -67,4 +68,5 @@ def _portable(settings: RegionSettings) -> dict[str, Any]:
     """A model file is passed on, so it names no subject and no folder."""
     record = settings.record()
     kept = {name: record[name] for name in ("task", "space", "confounds", "high_pass")}
+    kept["question"] = Question.from_record(record).record()
     return kept | {name: record[name] and Path(record[name]).name for name in ("mask", "atlas")}
