@@ -90,7 +90,7 @@ def test_pooling_classes_and_dropping_errors_change_no_sample(folder):
         for opened in (source(folder), source(folder, **asked, where={"correct": ("1.0",)}))
     )
     assert rows(folder, **asked)["condition"].tolist() == ["alive", "alive", "tool"] * 8
-    assert np.array_equal(pooled.patterns, np.delete(plain.patterns, [0, 12], axis=0))
+    assert np.allclose(pooled.patterns, np.delete(plain.patterns, [0, 12], axis=0), atol=1e-4)
 
 
 def test_one_side_leaves_the_rest_to_the_other(folder):

@@ -11,6 +11,7 @@ from fmridecode.data.question import Question
 from fmridecode.data.spelling import column_name, matching
 from fmridecode.errors import InputError
 from fmridecode.io.notes import listing
+from fmridecode.io.region_sources import for_subject
 
 
 @dataclass(frozen=True)
@@ -61,9 +62,7 @@ class Selection:
 
     def mask_of(self, subject: str) -> Any:
         """A file, an image in memory, or None."""
-        if isinstance(self.mask, Path):
-            return Path(str(self.mask).replace("{subject}", subject))
-        return self.mask
+        return for_subject(self.mask, subject)
 
     def question_for(self, rows: pd.DataFrame, usual: str) -> Question:
         return self.question.for_new_rows(rows, usual) if self.saved else self.question

@@ -1,5 +1,6 @@
 """An evaluation as one self-contained page."""
 
+from copy import copy
 from dataclasses import dataclass
 from functools import cache
 from typing import Any
@@ -7,6 +8,7 @@ from typing import Any
 import pandas as pd
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
+from fmridecode.data.columns import ColumnSpace
 from fmridecode.evaluate.null import significant
 from fmridecode.evaluate.result import Evaluation, is_circular
 from fmridecode.report import across, aligned, predicted, searchlight, sections, studies
@@ -64,7 +66,9 @@ class Report:
 def render(evaluation: Evaluation) -> Report:
     title, builders = PAGES[evaluation.command]
     gallery = Gallery(evaluation.simulated)
-    built = [build(evaluation, gallery) for build in builders]
+    drawable = copy(evaluation)  # the columns of a bare matrix make no picture
+    drawable.maps = [own for own in evaluation.maps if not isinstance(own.space, ColumnSpace)]
+    built = [build(drawable, gallery) for build in builders]
     shown = [section for section in built if section]
     return Report(page_of(title, summary(evaluation), evaluation.simulated, shown), gallery.files)
 

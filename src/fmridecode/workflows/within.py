@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from fmridecode.data.atlas import compact_atlas
+from fmridecode.data.question import Question
 from fmridecode.evaluate.analysis import Fold
 from fmridecode.evaluate.engine import Slice, evaluate
 from fmridecode.evaluate.final import decoder_of, final_maps
@@ -82,8 +83,9 @@ def _decode(
         evaluation.maps += z_maps + score_maps(evaluation.scores, regions, features.space)
         return evaluation
 
+    origin = source.simulated, source.question
     finals = [
-        partial(_final, subject, method, whole, settings, saving and not place, source.simulated)
+        partial(_final, subject, method, whole, settings, saving and not place, *origin)
         for place, method in enumerate(methods)
     ]
     evaluation, fitted = evaluate(subject, problem, methods, tests, beside=finals)
@@ -110,6 +112,7 @@ def _final(
     settings: WithinSettings,
     saving: bool,
     simulated: bool,
+    question: Question,
     problem: Problem,
 ) -> tuple[list[BrainMap], dict[str, bytes]]:
     """The maps of a fit on all runs and, if `saving`, its file. The fit itself is far larger."""
@@ -119,5 +122,5 @@ def _final(
     files = {}
     if saving:
         decoder = decoder_of(subject, problem, whole, fit, settings.confounds, simulated)
-        files[MODEL_FILE] = decoder.to_archive().to_bytes()
+        files[MODEL_FILE] = replace(decoder, question=question).to_archive().to_bytes()
     return final_maps(subject, problem.features, fit) if method.has_maps else [], files
