@@ -1,0 +1,140 @@
+"""Cross-decoding, left-out values, single runs and regions: their nulls, peers and cost."""
+
+import os
+import tempfile
+from pathlib import Path
+
+import nibabel as nib
+import numpy as np
+import pandas as pd
+from scipy.signal import lfilter
+from sklearn.linear_model import RidgeClassifierCV
+from sklearn.model_selection import LeaveOneGroupOut, cross_val_score
+from sklearn.svm import LinearSVC
+
+import fmridecode
+from benchmarks import designs
+from benchmarks.measure import real_data, row, timed
+
+N_DRAWS = 200
+DECODERS = os.environ.get("DECODERS", "ensemble linear").split()
+PEER_REGIONS = 20
+
+
+def _factorial(rng, n_runs=4):
+    items = np.concatenate([rng.permutation(24) for _ in range(n_runs)])
+    runs = np.arange(len(items)) // 24
+    rows = pd.DataFrame(
+        {"run": runs, "hand": items // 12, "item": items % 12, "condition": items % 2}
+    )
+    noise = lfilter([1], [1, -0.4], rng.normal(size=(len(rows), 40)), axis=0)
+    return noise + rng.normal(size=(n_runs, 40))[runs], rows
+
+
+def _rates(name, scores, column="p_value"):
+    for method, own in scores.groupby("method", sort=False):
+        rate, excess = (own[column] <= 0.05).mean(), (own["score"] - own["chance"]).mean()
+        found = f"{rate:.1%} of {own[column].count()} significant; {excess:+.3f} above chance"
+        yield f"| {name}, {method} (simulated) | | | | {found} |"
+
+
+def nulls():
+    rng = np.random.default_rng(2)
+    for name, effect, options in [
+        ("Only the training hand has patterns", "hand", {"train": {"hand": 0}}),
+        ("Exemplars have patterns, categories none", "item", {"leave_out": "item"}),
+    ]:
+        X, rows = {}, {}
+        for subject in range(N_DRAWS):
+            noise, own = _factorial(rng)
+            evoked = rng.normal(size=(12, 40))[own["item"]]
+            X[subject] = noise + (
+                evoked * (own[["hand"]] == 0).to_numpy() if effect == "hand" else evoked
+            )
+            rows[subject] = own
+        study = fmridecode.from_arrays(X, rows)
+        yield from _rates(name, fmridecode.within(study, decoder=DECODERS, **options).scores)
+    with tempfile.TemporaryDirectory() as folder:
+        for subject in range(N_DRAWS):
+            run = designs.timed(
+                rng.permutation(list("AB" * 30)), rng.uniform(3, 8, 60).cumsum(), 1.0
+            )
+            designs.write_subject(folder, subject, [run], designs.patterns(rng, "AB", 5, True), rng)
+        yield from _rates("One run", fmridecode.within(folder, decoder=DECODERS).scores)
+
+
+def familywise():
+    rng, groups, subjects = np.random.default_rng(3), [], []
+    regions = {str(number): np.arange(40) // 8 == number for number in range(5)}
+    for _ in range(N_DRAWS):
+        X, rows = zip(*(_factorial(rng, 2) for _ in range(6)), strict=True)
+        study = fmridecode.from_arrays(dict(enumerate(X)), dict(enumerate(rows)))
+        result = fmridecode.within(study, rois=regions, decoder=DECODERS, jobs=1)
+        least = {"p_corrected": "min", "score": "mean", "chance": "mean"}
+        groups.append(result.tables["group"].groupby("method", as_index=False).agg(least))
+        subjects.append(result.scores.groupby(["subject", "method"], as_index=False).agg(least))
+    yield from _rates("Any of 5 regions in a group of 6", pd.concat(groups), "p_corrected")
+    yield from _rates("Any of 5 regions in a subject", pd.concat(subjects), "p_corrected")
+
+
+def hands():
+    path, plain = real_data() / "bimanual/maps.tsv", []
+    for _, own in pd.read_csv(path, sep="\t").groupby("subject"):
+        values = nib.load(path.with_name(own["path"].iloc[0])).get_fdata()
+        X = pd.DataFrame(np.nan_to_num(values.reshape(-1, values.shape[-1]).T), own.index)
+        X -= X.groupby([own["run"], own["hand"]]).transform("mean")
+        for run in own["run"].unique():
+            train = (own["run"] != run) & (own["hand"] == "A")
+            test = (own["run"] == run) & (own["hand"] == "B")
+            ridge = RidgeClassifierCV(np.geomspace(1e-2, 1e6, 17)).fit(
+                X[train], own["finger"][train]
+            )
+            plain.append(ridge.score(X[test], own["finger"][test]))
+    question = {"target": "finger", "train": {"hand": "A"}, "test": {"hand": "B"}}
+    scores = fmridecode.within(path, decoder=DECODERS, **question).scores
+    ours = scores.groupby("method")["score"].mean().round(3).to_dict()
+    yield f"| One hand's fingers from the other's | {ours} | {np.mean(plain):.3f} | | RidgeClassifierCV |"
+
+
+def regions():
+    from nilearn.maskers import NiftiMasker
+
+    rng, atlas_file = (
+        np.random.default_rng(4),
+        next((real_data() / "atlases/schaefer400").glob("*.nii*")),
+    )
+    atlas = nib.load(atlas_file)
+    labels, y, runs = np.asarray(atlas.dataobj), np.arange(96) % 8, np.arange(96) // 8
+    values = np.zeros((*labels.shape, len(y)), np.float32)
+    values[labels > 0] = rng.normal(size=(np.count_nonzero(labels), len(y)))
+    image = nib.Nifti1Image(values, atlas.affine)
+    with tempfile.TemporaryDirectory() as folder:
+        image.to_filename(Path(folder, "maps.nii.gz"))
+        table = pd.DataFrame({"subject": "01", "path": "maps.nii.gz", "condition": y, "run": runs})
+        table.assign(volume=table.index).to_csv(
+            path := Path(folder, "maps.tsv"), sep="\t", index=False
+        )
+        options = {"decoder": "linear", "permutations": 0, "jobs": 1}
+        whole, _ = timed(lambda: fmridecode.within(path, **options), 2)
+        ours, result = timed(lambda: fmridecode.within(path, rois=atlas_file, **options), 2)
+
+    def theirs():
+        for label in range(1, PEER_REGIONS + 1):
+            mask = nib.Nifti1Image(np.uint8(labels == label), atlas.affine)
+            X = NiftiMasker(mask).fit_transform(image)
+            cross_val_score(LinearSVC(), X, y, groups=runs, cv=LeaveOneGroupOut())
+
+    count = len(result.scores)
+    remarks = (
+        f"{ours / whole:.1f} times the whole brain; nilearn's masker on the image in memory and "
+        f"LinearSVC, scaled from {PEER_REGIONS} regions"
+    )
+    yield row(
+        f"{count} regions, 96 maps (simulated)",
+        ours,
+        timed(theirs)[0] * count / PEER_REGIONS,
+        remarks,
+    )
+
+
+CASES = [nulls, familywise, hands, regions]
