@@ -10,6 +10,7 @@ from fmridecode.evaluate.analysis import Analysis
 from fmridecode.io.header_grids import Grids
 from fmridecode.io.images import Image
 from fmridecode.io.meshes import with_meshes
+from fmridecode.io.regions import for_subject, region_files
 from fmridecode.io.selection import Selection
 from fmridecode.sources.source import Source
 from fmridecode.sources.survey import Survey, collecting, open_survey
@@ -42,7 +43,7 @@ def check(input: Any, **options: Any) -> Inventory:
     samples = {}
     for subject, found in surveys.items():
         samples[subject] = _samples(found, settings)
-        _check_images(found, [] if raw else found.images, settings, grids)
+        _check_images(subject, found, [] if raw else found.images, settings, grids)
     obstacles = {}
     if raw and isinstance(given, Path):
         obstacles["preprocess"] = _preprocess_obstacles(given, selection, surveys)
@@ -76,7 +77,7 @@ def check(input: Any, **options: Any) -> Inventory:
 
 
 def _check_images(
-    found: Survey, images: list[Image], settings: WithinSettings, grids: Grids
+    subject: str, found: Survey, images: list[Image], settings: WithinSettings, grids: Grids
 ) -> None:
     usual = grids.usual(images) if images else None
     for image in images:
@@ -84,7 +85,9 @@ def _check_images(
             grids.check(image, usual or image, found.masked)
     for source in filter(None, (settings.mask, settings.atlas)):
         with collecting(found.problems):
-            grids.check_overlay(str(source), usual, found.space_name)
+            grids.check_overlay(for_subject(source, subject), usual, found.space_name)
+    with collecting(found.problems):
+        region_files(settings.rois or (), subject)
     if usual is not None and settings.mesh is not None:
         with collecting(found.problems):
             with_meshes(grids.of(usual), settings.mesh, [], [])

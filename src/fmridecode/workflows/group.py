@@ -18,6 +18,7 @@ from fmridecode.io import masks
 from fmridecode.io.atlases import load_atlas
 from fmridecode.io.common import Coverage, check_grid, common_space, usual_space
 from fmridecode.io.notes import by_sentence, listing
+from fmridecode.io.region_sources import are_shared
 from fmridecode.parallel import each
 from fmridecode.sources.source import Source
 from fmridecode.workflows import pairing
@@ -51,6 +52,11 @@ def read_group(
     Without `decoding`, only alignment maps are kept. Whatever tables and headers can refuse is
     refused before voxels are read. A large group's alignment maps are never all in memory.
     """
+    if not are_shared(settings.atlas):
+        raise InputError(
+            "A group is aligned within parcels that all its subjects share. "
+            "Give --atlas one file, without {subject}."
+        )
     notes, roster, shelf = list(study.notes), Roster(study.subjects), Shelf()
     series = settings.align_on == "connectivity"
     plans = plan_group(study, roster, decoding, series)

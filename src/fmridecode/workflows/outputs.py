@@ -243,13 +243,17 @@ def check_overwrite(folder: Path, record: dict[str, Any], settings: Settings) ->
             | {name: each["settings"].get(name) for name in settings.decisive()}
             for each in (earlier, record)
         )
-    changes = [f"{k} was {then[k]!r}, now {now[k]!r}" for k in now if then[k] != now[k]]
+    changes = [f"{k} was {_shown(then[k])}, now {_shown(now[k])}" for k in now if then[k] != now[k]]
     if changes and not settings.overwrite:
         raise InputError(
             f"{folder} holds a different analysis ({'; '.join(changes)}). "
             "Choose another output folder, or replace it with --overwrite."
         )
     return bool(changes)
+
+
+def _shown(value: Any) -> str:
+    return "unset" if value is None else repr(value)
 
 
 @contextmanager

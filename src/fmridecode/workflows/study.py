@@ -15,6 +15,7 @@ from fmridecode.evaluate.variants import evaluate_variants, subject_budget, vari
 from fmridecode.features.windows import N_REGIONS
 from fmridecode.io.atlases import load_atlas
 from fmridecode.io.named_atlases import fetch_atlas, is_name
+from fmridecode.io.region_sources import for_subject
 from fmridecode.parallel import workers
 from fmridecode.sources.source import Source
 from fmridecode.workflows.cache import open_cache
@@ -77,7 +78,7 @@ def _named_atlases(data: Source, settings: StudySettings) -> dict[str, str]:
     named, n_files = {}, 0
     for atlas in dict.fromkeys(filter(None, [settings.atlas, *settings.atlases])):
         label = atlas
-        if atlas.isdecimal():
+        if isinstance(atlas, str) and atlas.isdecimal():
             if int(atlas) == 0:
                 raise InputError("Option atlases: a number of regions must be at least 1.")
         elif not is_name(atlas):
@@ -98,12 +99,11 @@ def _compare_atlases(
     problems = {}
     for method, source in atlases.items():  # all are read first, so that a bad one wastes no search
         features = copy(problem.features)
-        features.atlas = (
-            cut_space(space, int(source))
-            if source.isdecimal()
-            else load_atlas(source, space, notes)
-        )
-        whole = "the mask" if source.isdecimal() else source
+        if isinstance(source, str) and source.isdecimal():
+            features.atlas, whole = cut_space(space, int(source)), "the mask"
+        else:
+            features.atlas = load_atlas(for_subject(source, subject), space, notes)
+            whole = source if isinstance(source, str) else "an image in memory"
         notes.append(f"{method} has {len(features.atlas.regions()):,} regions of {whole}.")
         problems[method] = Problem(features, problem.partition)
     first = next(iter(problems.values()))
