@@ -8,6 +8,7 @@ from fmridecode.data.question import OWN
 from fmridecode.data.run import Design
 from fmridecode.data.samples import Samples
 from fmridecode.data.space import Space
+from fmridecode.decode.inputs import check_sample_count
 from fmridecode.errors import InputError
 from fmridecode.features.maps import MapFeatures
 from fmridecode.io.maps import TableStudy
@@ -52,17 +53,12 @@ class TableSource(TableStudy, Source):
         if len(rows) < len(maps) and sentence not in notes:
             notes.append(sentence)
         self.question.check_sides(rows, subject)
-        _check_placed(rows)
+        check_sample_count(len(rows))
+        _refuse_repeats(rows)
         return _timed(rows.assign(condition=rows["label"]).drop(columns=["label", "use"]))
 
 
-def _check_placed(rows: pd.DataFrame) -> None:
-    """Refuse labelled maps that cannot be dealt into folds."""
-    if len(unplaced := rows["source"][rows["run"] == ""]):
-        raise InputError(
-            f"{unplaced.iloc[0]} has no run, and runs are what is left out. "
-            "Give every map's run in a 'run' column of the table."
-        )
+def _refuse_repeats(rows: pd.DataFrame) -> None:
     if len(repeated := rows["source"][rows["source"].duplicated()]):
         raise InputError(
             f"{repeated.iloc[0]} is listed twice, so it could be both training and test data. "
