@@ -56,8 +56,8 @@ def test_every_problem_is_named_once(study, capsys):
 
 
 def test_a_subject_that_no_command_can_use_fails(tmp_path):
-    found = check(simulate_study(tmp_path, n_subjects=1, n_runs=1, shape=(6, 7, 5)))
-    assert "only one run" in found.failures["sub-01"]
+    found = check(simulate_study(tmp_path, n_subjects=1, conditions=["a"], shape=(6, 7, 5)))
+    assert "only one condition" in found.failures["sub-01"]
 
 
 def test_a_raw_dataset_is_described_and_left_alone(tmp_path):
@@ -151,7 +151,7 @@ def test_layouts_with_empty_images(real_data, name, task):
 def test_runs_that_share_no_condition_do_not_suit_within(cohort):
     rows = cohort.rows
     table = cohort.write(rows.assign(run=rows["use"]))
-    assert "No condition occurs in two runs" in check(table).obstacles["within"]["s0"][0]
+    assert "No two conditions occur in two runs" in check(table).obstacles["within"]["s0"][0]
     with pytest.raises(InputError, match="No condition occurs in two runs"):
         within(table)
 

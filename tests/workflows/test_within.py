@@ -49,11 +49,9 @@ def test_two_runs_are_enough_for_a_nested_search(tmp_path):
     assert set(result.tables["search"]["run"]) == {"1", "2"}
 
 
-def test_one_run_one_class_and_a_missing_file_are_named(study, tmp_path):
+def test_one_class_and_a_missing_file_are_named(study, tmp_path):
     with pytest.raises(InputError, match="only one condition"):
         fmridecode.within(study, conditions="face")
-    with pytest.raises(InputError, match="only one run"):
-        fmridecode.within(simulate_study(tmp_path / "one", n_subjects=1, n_runs=1))
     with pytest.raises(InputError, match=r"nothing\.nii"):
         fmridecode.within(study, mask=tmp_path / "nothing.nii")
 

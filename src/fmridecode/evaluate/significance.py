@@ -21,7 +21,7 @@ def add_subject_tests(evaluation: Evaluation, nulls: Mapping[tuple[str, str], Nu
     for key in zip(evaluation.scores["subject"], evaluation.scores["method"], strict=True):
         own = by_key.get_group(key)
         true, predicted, runs = own[["condition", "predicted", "run"]].to_numpy(str).T
-        low, high = subject_interval(true, predicted, runs, crossed=False)
+        low, high = subject_interval(true, predicted, runs, crossed=evaluation.command == "within")
         rows.append({"ci_low": low, "ci_high": high} | _tested(nulls.get(key)))
     evaluation.tables["scores"] = evaluation.scores.assign(**pd.DataFrame(rows).to_dict("series"))
     if nulls:
