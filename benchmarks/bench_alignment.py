@@ -9,7 +9,7 @@ from fmridecode.data.atlas import compact_regions
 from fmridecode.data.group import Group, Member
 from fmridecode.data.samples import Samples
 from fmridecode.data.space import VolumeSpace
-from fmridecode.evaluate.across import evaluate_across
+from fmridecode.evaluate.across.scoring import evaluate_across
 
 HEADER = "| Data | Classifier | `anatomical` | `template-ot` | `template-ridge` | `template-auto` |"
 METHODS = ["anatomical", "template-ot", "template-ridge", "template-auto"]

@@ -7,7 +7,7 @@ from nilearn.glm.first_level import first_level_from_bids
 
 from benchmarks.measure import command, row, timed
 from fmridecode import check
-from fmridecode.workflows.simulate import simulate_study
+from fmridecode.pipeline.simulate import simulate_study
 
 
 def headers():

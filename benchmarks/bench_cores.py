@@ -13,7 +13,7 @@ import fmridecode
 from benchmarks import groups
 from benchmarks.bench_scale import ATLASES, ds105
 from benchmarks.measure import real_data, seconds
-from fmridecode.workflows.simulate import simulate_study
+from fmridecode.pipeline.simulate import simulate_study
 
 HEADER = "| Case | 1 core | 2 cores | Ratio | Remarks |"
 

@@ -12,10 +12,10 @@ import fmridecode
 from benchmarks.measure import command, row, timed
 from fmridecode.evaluate.final import decoder_of
 from fmridecode.evaluate.methods import Budget, method_named
-from fmridecode.workflows.opening import open_input
-from fmridecode.workflows.problems import subject_problem
-from fmridecode.workflows.settings import WithinSettings
-from fmridecode.workflows.simulate import simulate_study
+from fmridecode.pipeline.inputs import open_input
+from fmridecode.pipeline.problems import subject_problem
+from fmridecode.pipeline.simulate import simulate_study
+from fmridecode.settings.commands import WithinSettings
 
 N_RUNS = 6
 

@@ -15,12 +15,12 @@ from fmridecode.evaluate.analysis import Analysis
 from fmridecode.evaluate.engine import evaluate, pose
 from fmridecode.evaluate.methods import Budget, method_named
 from fmridecode.evaluate.methods.linear import Linear
-from fmridecode.evaluate.null import full_null
-from fmridecode.evaluate.relabelling import shuffled
 from fmridecode.evaluate.subject_tests import SubjectTests
 from fmridecode.features.cleaning import design_cutoff
 from fmridecode.features.trials import find_trials
 from fmridecode.features.windows import WindowFeatures
+from fmridecode.stats.null import full_null
+from fmridecode.stats.relabelling import shuffled
 
 PEER_PERMUTATIONS = 19
 DATASETS = 400

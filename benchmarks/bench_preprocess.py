@@ -14,11 +14,11 @@ from scipy import ndimage
 
 import fmridecode
 from benchmarks.measure import Unavailable, command, real_data, row, timed
-from fmridecode.io.images import open_image
-from fmridecode.preprocess import register, standard
-from fmridecode.preprocess.motion import estimate_motion
-from fmridecode.preprocess.volume import Volume, rigid
-from fmridecode.workflows.settings import PreprocessSettings
+from fmridecode.io.images.files import open_image
+from fmridecode.registration import register, standard
+from fmridecode.registration.motion import estimate_motion
+from fmridecode.registration.volume import Volume, rigid
+from fmridecode.settings.commands import PreprocessSettings
 
 N_MOVED = 60
 LEAST = PreprocessSettings().least_agreement

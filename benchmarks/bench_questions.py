@@ -93,7 +93,7 @@ def hands():
     question = {"target": "finger", "train": {"hand": "A"}, "test": {"hand": "B"}}
     scores = fmridecode.within(path, decoder=DECODERS, **question).scores
     ours = scores.groupby("method")["score"].mean().round(3).to_dict()
-    yield f"| One hand's fingers from the other's | {ours} | {np.mean(plain):.3f} | | RidgeClassifierCV |"
+    yield f"| Fingers across hands | {ours} | {np.mean(plain):.3f} | | RidgeClassifierCV |"
 
 
 def regions():

@@ -14,10 +14,10 @@ from fmridecode import within
 from fmridecode.data.space import VolumeSpace
 from fmridecode.evaluate.result import Evaluation
 from fmridecode.evaluate.significance import add_group_tests, pooled_nulls
-from fmridecode.report.brain import z_figure
-from fmridecode.report.gallery import Gallery
+from fmridecode.pipeline.simulate import simulate_study
+from fmridecode.report.figures.brain import z_figure
+from fmridecode.report.figures.gallery import Gallery
 from fmridecode.report.page import render
-from fmridecode.workflows.simulate import simulate_study
 
 
 def _whole_brain():

@@ -15,7 +15,7 @@ import nibabel as nib
 import numpy as np
 
 from benchmarks.measure import Unavailable, command, row
-from fmridecode.workflows.simulate import simulate_study
+from fmridecode.pipeline.simulate import simulate_study
 
 OPTIONS = {
     "within": ["--evaluations", "60"],
@@ -94,6 +94,7 @@ def full_disk():
             told = re.search(r"^Error: (.*): No space left on device\n\Z", ended.stderr, re.M)
             assert ended.returncode == 1 and told, ended.stderr
             left = _contents(out)
+            left.pop(Path(".fmridecode.journal"), None)
             json.loads(left.pop(Path("settings.json"), "{}"))
             assert left.items() <= expected.items() and Path("report.html") not in left
             cost = command(*_line("within", study, out)[3:])

@@ -9,10 +9,10 @@ import pandas as pd
 
 from benchmarks.measure import command, python, real_data, row, timed
 from fmridecode.evaluate.methods import Budget, Searched
-from fmridecode.workflows.opening import open_input
-from fmridecode.workflows.problems import subject_problem
-from fmridecode.workflows.settings import WithinSettings, resolve
-from fmridecode.workflows.simulate import simulate_study
+from fmridecode.pipeline.inputs import open_input
+from fmridecode.pipeline.problems import subject_problem
+from fmridecode.pipeline.simulate import simulate_study
+from fmridecode.settings.commands import WithinSettings, resolve
 
 T_R = 2.5
 PEER_FOLDS = 3  # its time is scaled to all twelve

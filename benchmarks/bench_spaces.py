@@ -13,8 +13,8 @@ from benchmarks.measure import row, timed
 from fmridecode.data.neighbours import neighbours
 from fmridecode.data.space import VolumeSpace
 from fmridecode.data.surface import LEFT, RIGHT, Sheet, SurfaceSpace
-from fmridecode.io.images import open_image
-from fmridecode.io.meshes import with_meshes
+from fmridecode.io.images.files import open_image
+from fmridecode.io.images.meshes import with_meshes
 
 
 def _read(path):

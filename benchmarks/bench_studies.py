@@ -8,9 +8,9 @@ from sklearn.feature_selection import mutual_info_classif
 
 from benchmarks.measure import real_data, row, timed
 from fmridecode import study
-from fmridecode.evaluate.studies import DESIGNS
+from fmridecode.evaluate.replicate.studies import DESIGNS
 from fmridecode.kernels.information import continuous_information
-from fmridecode.workflows.simulate import simulate_study
+from fmridecode.pipeline.simulate import simulate_study
 
 GROUP = {"n_subjects": 12, "signal": 0.4, "shape": (16, 18, 14)}
 

@@ -6,8 +6,8 @@ from pathlib import Path
 from typing import Literal, get_args, get_origin
 
 import fmridecode
-from fmridecode.workflows.options import typed_kind
-from fmridecode.workflows.settings import COMMANDS
+from fmridecode.settings.commands import COMMANDS
+from fmridecode.settings.options import typed_kind
 
 INTRODUCTION = """# Reference
 

@@ -1,8 +1,6 @@
 """Leak-free, fast fMRI decoding within and across subjects."""
 
-import sys
 from importlib import import_module
-from types import ModuleType
 from typing import Any
 
 __version__ = "0.1.0"
@@ -16,22 +14,22 @@ _HOMES = {
     "OptimalTransport": "align.transport",
     "Piecewise": "align.piecewise",
     "Procrustes": "align.procrustes",
-    "Result": "workflows.result",
+    "Result": "pipeline.result",
     "Ridge": "align.ridge",
     "SharedResponse": "align.shared_response",
     "Template": "align.template",
-    "across": "workflows.across",
-    "apply": "workflows.apply",
-    "check": "workflows.check",
+    "across": "commands.across",
+    "apply": "commands.apply",
+    "check": "commands.check",
     "connectivity_profiles": "features.connectivity",
-    "demo": "workflows.demo",
+    "demo": "commands.demo",
     "from_arrays": "sources.arrays",
-    "load": "workflows.models",
-    "preprocess": "workflows.preprocess",
-    "searchlight": "workflows.searchlight",
-    "study": "workflows.study",
-    "template": "workflows.template",
-    "within": "workflows.within",
+    "load": "models.loading",
+    "preprocess": "commands.preprocess",
+    "searchlight": "commands.searchlight",
+    "study": "commands.study",
+    "template": "commands.template",
+    "within": "commands.within",
 }
 __all__ = sorted(_HOMES)
 
@@ -44,13 +42,3 @@ def __getattr__(name: str) -> Any:
 
 def __dir__() -> list[str]:
     return __all__
-
-
-class _Package(ModuleType):
-    def __setattr__(self, name: str, value: Any) -> None:
-        # Importing the subpackage `preprocess` would bind it here, and hide the function.
-        if not (name in _HOMES and isinstance(value, ModuleType)):
-            super().__setattr__(name, value)
-
-
-sys.modules[__name__].__class__ = _Package

@@ -13,9 +13,9 @@ from cyclopts import App, Parameter
 
 import fmridecode
 from fmridecode.errors import InputError
-from fmridecode.workflows.failures import OUT_OF_MEMORY
-from fmridecode.workflows.options import typed_kind, without_none
-from fmridecode.workflows.settings import COMMANDS
+from fmridecode.pipeline.failures import OUT_OF_MEMORY
+from fmridecode.settings.commands import COMMANDS
+from fmridecode.settings.options import typed_kind, without_none
 
 INPUT = "A BIDS folder, raw or preprocessed, or a table of maps."
 MODEL = "A saved model: decoder.npz or template.npz."

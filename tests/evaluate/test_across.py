@@ -10,8 +10,8 @@ from fmridecode.data.atlas import Atlas
 from fmridecode.data.group import Group, Member
 from fmridecode.data.samples import Samples
 from fmridecode.data.space import VolumeSpace
-from fmridecode.evaluate.across import evaluate_across
-from fmridecode.evaluate.carrying import Carrier, Target
+from fmridecode.evaluate.across.aligning import GroupAligner, Target
+from fmridecode.evaluate.across.scoring import evaluate_across
 
 METHODS = ["anatomical", "pairwise-procrustes", "pairwise-ot", "template-procrustes", "template-ot"]
 EVERY = [*METHODS, "template-auto", "pairwise-ridge", "template-ridge", "template-srm"]
@@ -72,10 +72,10 @@ def test_grouped_folds_score_and_test_each_subject():
 
 @pytest.mark.parametrize("name", ["template-procrustes", "template-ot"])
 def test_folds_compute_what_the_estimators_do(name):
-    carrier, method = Carrier(make_group()), method_named(name)
-    pairs = zip(carrier.units, carrier.group.members, strict=True)
+    aligner, method = GroupAligner(make_group()), method_named(name)
+    pairs = zip(aligner.units, aligner.group.members, strict=True)
     sets = [(u.normalise(m.alignment), u.normalise(m.decoded.values)) for u, m in pairs]
-    grams = carrier.products("", method, [Target((s,)) for s in range(4)] + [Target((0, 1, 2, 3))])
+    grams = aligner.products("", method, [Target((s,)) for s in range(4)] + [Target((0, 1, 2, 3))])
 
     def close(gram, maps):
         expected = np.vstack(maps) @ np.vstack(maps).T
@@ -94,7 +94,9 @@ def test_a_strict_template_ignores_the_test_subject():
     group, other = make_group(), make_group()
     other.members[3].alignment[:] = other.members[3].alignment[::-1]
     targets = [Target((0, 1, 2)), Target((0, 1, 2, 3))]
-    grams = [Carrier(g).products("", method_named("template-ot"), targets) for g in (group, other)]
+    grams = [
+        GroupAligner(g).products("", method_named("template-ot"), targets) for g in (group, other)
+    ]
     change = np.abs(grams[0] - grams[1])[:, :18, :18].max(axis=(1, 2))
     assert change[0] < 1e-3 < 0.1 < change[1]
 

@@ -4,7 +4,7 @@ import numpy as np
 from scipy import ndimage
 
 from fmridecode.data.space import VolumeSpace
-from fmridecode.evaluate.clusters import cluster_table
+from fmridecode.evaluate.across.clusters import cluster_table
 from fmridecode.evaluate.result import BrainMap
 
 

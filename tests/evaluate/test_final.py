@@ -7,7 +7,7 @@ from scipy import special
 import fmridecode
 from fmridecode.decode.group import GroupDecoder
 from fmridecode.decode.scorer import fit_sharpness, pattern_mixing
-from fmridecode.workflows.simulate import simulate_study
+from fmridecode.pipeline.simulate import simulate_study
 
 
 def test_patterns_are_those_of_haufes_equation(rng):

@@ -3,9 +3,9 @@ import pandas as pd
 import pytest
 from scipy import stats
 
-from fmridecode.evaluate.null import full_null
 from fmridecode.evaluate.result import Evaluation
 from fmridecode.evaluate.significance import add_group_tests
+from fmridecode.stats.null import full_null
 
 SCORES = np.array([0.6, 0.7, 0.55, 0.8, 0.65, 0.75])
 

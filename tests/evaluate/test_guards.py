@@ -3,10 +3,10 @@ import pandas as pd
 import pytest
 
 from fmridecode.errors import InputError
-from fmridecode.evaluate.guards import Maps, check_maps, check_rows
-from fmridecode.workflows.group import read_group
-from fmridecode.workflows.opening import open_input
-from fmridecode.workflows.settings import AcrossSettings
+from fmridecode.evaluate.across.guards import Maps, check_maps, check_rows
+from fmridecode.pipeline.group.reading import read_group
+from fmridecode.pipeline.inputs import open_input
+from fmridecode.settings.commands import AcrossSettings
 
 
 def check(*subjects):

@@ -5,12 +5,12 @@ from scipy.signal import lfilter
 from scipy.stats import binomtest, ttest_1samp
 
 from benchmarks.designs import problem_of
-from fmridecode.evaluate.intervals import group_interval, subject_interval
 from fmridecode.evaluate.methods.linear import Linear
-from fmridecode.evaluate.null import full_null, sequential_null
-from fmridecode.evaluate.relabelling import design_note, relabelling, shuffled
 from fmridecode.evaluate.result import Evaluation
 from fmridecode.evaluate.significance import pooled_nulls
+from fmridecode.stats.intervals import group_interval, subject_interval
+from fmridecode.stats.null import full_null, sequential_null
+from fmridecode.stats.relabelling import design_note, relabelling, shuffled
 
 
 def design(order, n_runs):

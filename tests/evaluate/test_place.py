@@ -2,7 +2,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from fmridecode.evaluate.place import place_control
+from fmridecode.stats.place import place_control
 
 
 def control(orders):

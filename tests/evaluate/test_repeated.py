@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 from scipy import stats
 
-from fmridecode.evaluate.repeated import anova_bonferroni, friedman_nemenyi, wilcoxon_holm
+from fmridecode.evaluate.replicate.repeated import anova_bonferroni, friedman_nemenyi, wilcoxon_holm
 
 TESTS = {anova_bonferroni: 3, friedman_nemenyi: 5, wilcoxon_holm: 6}
 

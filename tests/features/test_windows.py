@@ -13,7 +13,7 @@ from fmridecode.features.cleaning import clean, nuisance_regressors
 from fmridecode.features.response import responses
 from fmridecode.features.trials import find_trials
 from fmridecode.features.windows import WindowFeatures
-from fmridecode.io.events import read_events
+from fmridecode.io.bids.events import read_events
 from fmridecode.io.notes import Findings
 from fmridecode.io.selection import Selection
 

@@ -13,7 +13,7 @@ import pytest
 from fmridecode import load
 from fmridecode.data.archive import FORMAT_VERSION, read_archive
 from fmridecode.data.run import Design, Run
-from fmridecode.workflows.models import KINDS
+from fmridecode.models.loading import KINDS
 
 HERE = Path(__file__).parent
 FILES = sorted(path for path in HERE.glob("v*/*.npz") if ".case" not in path.name)

@@ -5,8 +5,8 @@ from nilearn.image import resample_img
 from numpy.testing import assert_array_equal
 
 from fmridecode.errors import InputError
-from fmridecode.io.atlases import load_atlas
-from fmridecode.io.images import open_image
+from fmridecode.io.atlases.labels import load_atlas
+from fmridecode.io.images.files import open_image
 from fmridecode.io.masks import within_masks
 
 FINE = np.array([[1.0, 0, 0, -7], [0, 1, 0, -8], [0, 0, 1, -4], [0, 0, 0, 1]])

@@ -4,8 +4,8 @@ import pytest
 
 from fmridecode.errors import InputError
 from fmridecode.features.trials import find_trials
-from fmridecode.io.confounds import read_confounds
-from fmridecode.io.events import read_events
+from fmridecode.io.bids.confounds import read_confounds
+from fmridecode.io.bids.events import read_events
 from fmridecode.io.notes import Findings
 from fmridecode.io.study import Selection, open_study
 

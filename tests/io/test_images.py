@@ -7,7 +7,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 from fmridecode.errors import InputError
-from fmridecode.io.images import open_image
+from fmridecode.io.images.files import open_image
 
 
 @pytest.fixture

@@ -8,7 +8,7 @@ import pytest
 
 import fmridecode
 from fmridecode.errors import InputError
-from fmridecode.io import bids_layout
+from fmridecode.io.bids import layout as bids_layout
 from fmridecode.io.study import Selection, open_study
 
 STEM = "sub-01/func/sub-01_task-a_run-1"

@@ -13,10 +13,10 @@ from fmridecode import InputError
 from fmridecode.align.base import MAX_PARCEL
 from fmridecode.data.archive import MAX_BYTES
 from fmridecode.decode.inputs import MAX_SAMPLES
-from fmridecode.evaluate.across import MAX_DECODED_MAPS
+from fmridecode.evaluate.across.scoring import MAX_DECODED_MAPS
 from fmridecode.evaluate.searchlight import MAX_PAIRS
 from fmridecode.io import limits
-from fmridecode.io.nifti import VolumeImage
+from fmridecode.io.images.nifti import VolumeImage
 from fmridecode.io.tables import read_table
 
 CAPPED = """

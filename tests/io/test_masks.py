@@ -6,8 +6,8 @@ import pytest
 from numpy.testing import assert_array_equal
 
 from fmridecode.errors import InputError
-from fmridecode.io.atlases import load_atlas
-from fmridecode.io.images import open_image
+from fmridecode.io.atlases.labels import load_atlas
+from fmridecode.io.images.files import open_image
 from fmridecode.io.masks import blank_rows
 from fmridecode.io.study import Selection, open_study
 

@@ -12,8 +12,8 @@ import fmridecode
 from fmridecode.data.space import VolumeSpace
 from fmridecode.data.surface import LEFT, RIGHT, Sheet, SurfaceSpace
 from fmridecode.errors import InputError
-from fmridecode.io.atlases import load_atlas
-from fmridecode.io.named_atlases import MNI_TO_TALAIRACH, fetch_atlas
+from fmridecode.io.atlases.labels import load_atlas
+from fmridecode.io.atlases.named import MNI_TO_TALAIRACH, fetch_atlas
 
 FSL = np.array([[-2.0, 0, 0, 90], [0, 2, 0, -126], [0, 0, 2, -72], [0, 0, 0, 1]])
 MNI = VolumeSpace.from_mask(np.ones((91, 109, 91), bool), FSL, "MNI152NLin6Asym")

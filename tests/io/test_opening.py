@@ -5,8 +5,8 @@ import pytest
 
 import fmridecode
 from fmridecode.errors import InputError
-from fmridecode.workflows.opening import open_input
-from fmridecode.workflows.settings import ApplySettings
+from fmridecode.pipeline.inputs import open_input
+from fmridecode.settings.commands import ApplySettings
 
 
 @pytest.fixture

@@ -6,7 +6,7 @@ from fmridecode.data.question import Question, among, own_columns
 from fmridecode.data.run import Design
 from fmridecode.errors import InputError
 from fmridecode.features.response import neighbour_regressors
-from fmridecode.io import events as events_module
+from fmridecode.io.bids import events as events_module
 from fmridecode.io.selection import Selection
 from fmridecode.sources.bids import BidsSource
 from fmridecode.sources.source import Sampling

@@ -5,10 +5,10 @@ from nibabel.freesurfer import write_annot
 
 from fmridecode.data.space import VolumeSpace
 from fmridecode.errors import InputError
-from fmridecode.io.atlases import load_atlas
-from fmridecode.io.images import open_image
+from fmridecode.io.atlases.labels import load_atlas
+from fmridecode.io.atlases.regions import are_shared, for_subject, load_regions, region_files
+from fmridecode.io.images.files import open_image
 from fmridecode.io.masks import within_masks
-from fmridecode.io.regions import are_shared, for_subject, load_regions, region_files
 
 SHAPE = (6, 4, 2)
 SPACE = VolumeSpace.from_mask(np.ones(SHAPE, bool), np.eye(4))

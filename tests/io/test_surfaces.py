@@ -7,10 +7,10 @@ from numpy.testing import assert_allclose, assert_array_equal
 from fmridecode.data.bundled import nilearn_file
 from fmridecode.data.space_archive import space_from_archive
 from fmridecode.errors import InputError
-from fmridecode.io.atlases import load_atlas
-from fmridecode.io.images import open_image
+from fmridecode.io.atlases.labels import load_atlas
+from fmridecode.io.images.files import open_image
+from fmridecode.io.images.meshes import with_meshes
 from fmridecode.io.masks import within_masks
-from fmridecode.io.meshes import with_meshes
 from fmridecode.io.study import Selection, open_study
 
 Axis = cifti2.BrainModelAxis

@@ -16,10 +16,10 @@ from distributed import LocalCluster, SchedulerPlugin
 import fmridecode
 from fmridecode import InputError
 from fmridecode.cli import main
-from fmridecode.data import shelf
+from fmridecode.data import spill as spill
 from fmridecode.parallel import cluster as cluster_module
 from fmridecode.parallel import spread, workers
-from fmridecode.workflows.simulate import simulate_study
+from fmridecode.pipeline.simulate import simulate_study
 
 QUICK = {"evaluations": 6, "inner_folds": 2, "jobs": 1}
 
@@ -84,7 +84,7 @@ def test_scores_are_those_of_a_local_run(
 ):
     run = getattr(fmridecode, command)
     monkeypatch.chdir(study.parent)  # which the workers do not
-    monkeypatch.setattr(shelf, "HELD_BYTES", 0)  # a large group's maps, in a file of this machine
+    monkeypatch.setattr(spill, "HELD_BYTES", 0)  # a large group's maps, in a file of this machine
     with tasks_run(cluster) as ran:
         remote = run(study.name, scheduler=cluster.scheduler_address, **options)
     assert len(ran) >= least_tasks and len(set(ran)) == 2

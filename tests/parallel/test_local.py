@@ -120,7 +120,8 @@ def test_nothing_is_forked_beside_another_thread(tmp_path):
 
 UNGUARDED = """
 import os, time
-from fmridecode.parallel import spread, workers
+from fmridecode.parallel import spread
+from fmridecode.parallel import workers
 
 def work(n):
     os.write(1, b"%d\\n" % os.getpid())

@@ -6,14 +6,14 @@ import pandas as pd
 import pytest
 
 from fmridecode.data.space import VolumeSpace
-from fmridecode.evaluate.clusters import cluster_table
+from fmridecode.evaluate.across.clusters import cluster_table
 from fmridecode.evaluate.comparisons import paired_tests
 from fmridecode.evaluate.result import BrainMap, Evaluation
-from fmridecode.report.distributions import distribution_chart
-from fmridecode.report.overall import lead_method
+from fmridecode.report.figures.distributions import distribution_chart
 from fmridecode.report.page import render
-from fmridecode.report.summary import summary
-from fmridecode.workflows.settings import AcrossSettings
+from fmridecode.report.text.overall import lead_method
+from fmridecode.report.text.summary import summary
+from fmridecode.settings.commands import AcrossSettings
 
 ACCURACY = {
     "anatomical": [0.5, 0.6, 0.7, 0.6],

@@ -8,8 +8,8 @@ from matplotlib.image import imread
 from nibabel.eulerangles import euler2mat
 
 from fmridecode.data.space import VolumeSpace
-from fmridecode.report.anatomy import canvas_of
-from fmridecode.report.brain import facet_figure, information_figure, share_figure, z_figure
+from fmridecode.report.figures.anatomy import canvas_of
+from fmridecode.report.figures.brain import facet_figure, information_figure, share_figure, z_figure
 
 
 def panels(figure):
@@ -54,8 +54,8 @@ def test_a_dense_map_is_cut_where_its_values_gather():
 
 
 def test_the_file_holds_the_view_top_row_first(single_slice):
-    plate = z_figure(single_slice, 6 * np.eye(1, len(single_slice))[0])
-    png = base64.b64decode(re.search(rb"base64,([^']+)", plate.svg())[1])
+    drawing = z_figure(single_slice, 6 * np.eye(1, len(single_slice))[0])
+    png = base64.b64decode(re.search(rb"base64,([^']+)", drawing.svg())[1])
     assert coloured(imread(io.BytesIO(png))[..., :3]) == [[19, 0]]
 
 

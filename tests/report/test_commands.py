@@ -9,11 +9,11 @@ import pandas as pd
 import pytest
 
 import fmridecode
-from fmridecode.report import nulls
-from fmridecode.report.gallery import Gallery
-from fmridecode.report.methods import methods
-from fmridecode.report.references import REFERENCES
-from fmridecode.workflows.simulate import simulate_study
+from fmridecode.pipeline.simulate import simulate_study
+from fmridecode.report.figures.gallery import Gallery
+from fmridecode.report.sections import nulls
+from fmridecode.report.text.methods import methods
+from fmridecode.report.text.references import REFERENCES
 
 NAMES = ["<b>x</b>", "=1+1"]
 

@@ -6,9 +6,9 @@ import pandas as pd
 
 from fmridecode.evaluate.regions import COLUMNS
 from fmridecode.evaluate.result import Evaluation
-from fmridecode.report import subjects
 from fmridecode.report.page import render
-from fmridecode.workflows.settings import WithinSettings
+from fmridecode.report.sections import subjects
+from fmridecode.settings.commands import WithinSettings
 
 
 def text_of(page):

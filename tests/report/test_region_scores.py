@@ -6,9 +6,9 @@ import pandas as pd
 
 from fmridecode.evaluate.result import BrainMap
 from fmridecode.evaluate.significance import add_group_tests
+from fmridecode.pipeline.result import Result
 from fmridecode.report.page import render
-from fmridecode.report.summary import summary
-from fmridecode.workflows.result import Result
+from fmridecode.report.text.summary import summary
 
 
 def with_regions(names, n_subjects, method="linear"):

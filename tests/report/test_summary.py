@@ -4,12 +4,12 @@ import sys
 import numpy as np
 import pytest
 
-from fmridecode.evaluate.null import full_null
 from fmridecode.evaluate.result import Evaluation
 from fmridecode.evaluate.significance import add_group_tests
 from fmridecode.log import Note
-from fmridecode.report.overall import lead_method
-from fmridecode.report.summary import summary
+from fmridecode.report.text.overall import lead_method
+from fmridecode.report.text.summary import summary
+from fmridecode.stats.null import full_null
 
 
 @pytest.mark.parametrize(
@@ -92,5 +92,5 @@ def test_nothing_decoded():
 
 
 def test_matplotlib_is_not_imported():
-    code = "import sys, fmridecode.report.summary; sys.exit('matplotlib' in sys.modules)"
+    code = "import sys, fmridecode.report.text.summary; sys.exit('matplotlib' in sys.modules)"
     subprocess.run([sys.executable, "-c", code], check=True)

@@ -9,7 +9,7 @@ import numpy as np
 from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted
 
-from fmridecode.data.shelf import Shelved
+from fmridecode.data.spill import Spilled
 from fmridecode.errors import InputError
 
 # A transport plan takes several square arrays of this side: 0.4 GB, and seconds for each fit.
@@ -132,8 +132,8 @@ def as_maps(maps: Any, n_voxels: int | None = None) -> np.ndarray:
 
 
 def paired_maps(subjects: Any, n_voxels: int | None = None) -> list[Any]:
-    """Arrays of one type with equally many rows. Those on a shelf stay there."""
-    arrays = [maps if isinstance(maps, Shelved) else as_maps(maps, n_voxels) for maps in subjects]
+    """Arrays of one type with equally many rows. Those on a spill stay there."""
+    arrays = [maps if isinstance(maps, Spilled) else as_maps(maps, n_voxels) for maps in subjects]
     if len(counts := {len(maps) for maps in arrays}) != 1 or 0 in counts:
         raise InputError(
             f"Rows are paired by position, so all arrays need equally many: found {sorted(counts)}."

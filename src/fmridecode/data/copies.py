@@ -13,7 +13,7 @@ from scipy import fft
 
 from fmridecode.data.run import Run
 from fmridecode.data.samples import Samples
-from fmridecode.data.shelf import Matrix
+from fmridecode.data.spill import Matrix
 from fmridecode.errors import InputError
 from fmridecode.parallel import each
 

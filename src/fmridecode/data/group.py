@@ -6,8 +6,8 @@ import numpy as np
 
 from fmridecode.data.atlas import Atlas
 from fmridecode.data.samples import Samples
-from fmridecode.data.shelf import Matrix
 from fmridecode.data.space import Space
+from fmridecode.data.spill import Matrix
 
 
 @dataclass(frozen=True, eq=False)

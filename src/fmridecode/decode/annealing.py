@@ -11,7 +11,7 @@ from sklearn.utils.validation import check_is_fitted, check_random_state, valida
 
 from fmridecode.decode.ensemble import FacetEnsemble, Facets
 from fmridecode.decode.inputs import training_data
-from fmridecode.decode.judge import Judge
+from fmridecode.decode.objective import Objective
 from fmridecode.decode.settings import SearchSpace, space_around
 from fmridecode.decode.splits import Split, column_splits
 from fmridecode.decode.validation import sharpened
@@ -137,15 +137,15 @@ class AnnealingSearch(ClassifierMixin, BaseEstimator):
         self.classes_, self.n_features_in_ = np.unique(y), X.shape[1]
         base = self.estimator.settings()
         space = self.space or space_around(self.estimator.given())
-        judge = Judge(space, base, self.n_best > 1, splits, self.classes_)
+        objective = Objective(space, base, self.n_best > 1, splits, self.classes_)
         rng, standing = check_random_state(self.random_state), list[int]()
         schedule = temperatures(self.schedule, self.n_evaluations)
-        for chain in range(self.n_restarts if judge.validation else 0):
-            steps = optimiser(judge.energy, judge.unordered, schedule, rng)
+        for chain in range(self.n_restarts if objective.validation else 0):
+            steps = optimiser(objective.energy, objective.unordered, schedule, rng)
             standing += [chain * len(schedule) + step for step in steps]
-        self.trace_ = judge.trace(standing)
+        self.trace_ = objective.trace(standing)
 
-        best, found = judge.best(self.n_best), dict[Any, Facets]()
+        best, found = objective.best(self.n_best), dict[Any, Facets]()
         self.members_ = []
         for trial, weight in best:
             model = clone(self.estimator).set_params(**trial.values)
@@ -153,7 +153,7 @@ class AnnealingSearch(ClassifierMixin, BaseEstimator):
             key = ward and (model.threshold, model.n_facets, model.information)
             if key not in found:
                 found[key] = model.find_facets(X, y, noise)
-            model.fit_facets(found[key], y, judge.validation)
+            model.fit_facets(found[key], y, objective.validation)
             self.members_.append(Member(model, weight, trial.score.sharpness))
         self.best_params_, self.best_score_ = best[0][0].values, 1 - best[0][0].score.error / 100
         self.best_estimator_ = self.members_[0].model

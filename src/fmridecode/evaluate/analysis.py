@@ -16,9 +16,9 @@ from fmridecode.data.question import find_column, own_columns, own_values
 from fmridecode.data.spelling import offer
 from fmridecode.decode.inputs import check_sample_count
 from fmridecode.errors import InputError
-from fmridecode.evaluate.relabelling import Relabelling, WholeUnits, relabelling
 from fmridecode.io.notes import listing
 from fmridecode.log import Note
+from fmridecode.stats.relabelling import Relabelling, WholeUnits, relabelling
 
 MOST_SETS = 10  # of a column's values, and of the stretches of a single run
 GAP_SECONDS = 24.0  # by then the response's undershoot is over too

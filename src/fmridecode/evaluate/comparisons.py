@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 from scipy.special import stdtr
 
-from fmridecode.evaluate.subject_folds import corrected_error
+from fmridecode.stats.subject_folds import corrected_error
 
 BASELINE = "anatomical"
 REFERENCE = "own-maps"

@@ -9,13 +9,13 @@ import numpy as np
 
 from fmridecode.evaluate.analysis import Fold, Partition
 from fmridecode.evaluate.methods import Method, Outcome, Problem
-from fmridecode.evaluate.null import Null
 from fmridecode.evaluate.result import Evaluation
 from fmridecode.evaluate.subject_tests import SubjectTests
 from fmridecode.evaluate.tables import Scored, fold_details, score_row, subject_tables
 from fmridecode.features.centring import Centring, centring_note
 from fmridecode.features.maps import MapFeatures
 from fmridecode.parallel import spread, width
+from fmridecode.stats.null import Null
 
 _BATCHES_PER_WORKER = 4
 

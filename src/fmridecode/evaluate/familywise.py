@@ -6,10 +6,10 @@ from scipy.sparse.csgraph import connected_components
 
 from fmridecode.data.neighbours import adjacency
 from fmridecode.data.space import Space
-from fmridecode.evaluate.null import significant
 from fmridecode.evaluate.result import BrainMap, Evaluation
 from fmridecode.stats.familywise import corrected
 from fmridecode.stats.group import LEAST_SPREAD, familywise_p, sign_flips
+from fmridecode.stats.null import significant
 
 _GROUP_DRAWS = 2047  # every pattern of signs, up to 11 subjects
 

@@ -6,14 +6,14 @@ No score comes from here. These fits have seen every label.
 import numpy as np
 
 from fmridecode.decode.scorer import LinearScorer, pattern_mixing
-from fmridecode.evaluate import fingerprints
 from fmridecode.evaluate.analysis import Fold
-from fmridecode.evaluate.decoder import Decoder
 from fmridecode.evaluate.methods import FinalFit, Problem
 from fmridecode.evaluate.result import BrainMap
 from fmridecode.features.maps import MapFeatures
 from fmridecode.features.recipe import Recipe
 from fmridecode.features.windows import WindowFeatures
+from fmridecode.models import fingerprints
+from fmridecode.models.decoder import Decoder
 
 
 def final_maps(subject: str, features: MapFeatures, fit: FinalFit) -> list[BrainMap]:

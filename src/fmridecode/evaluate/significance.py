@@ -6,11 +6,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from fmridecode.evaluate.intervals import group_interval, subject_interval
-from fmridecode.evaluate.null import ALPHA, Null, full_null, significant
 from fmridecode.evaluate.result import Evaluation, is_circular
-from fmridecode.evaluate.subject_folds import corrected_error
 from fmridecode.stats.group import familywise_p, plain_error, prevalence_low, sign_flips, t_test
+from fmridecode.stats.intervals import group_interval, subject_interval
+from fmridecode.stats.null import ALPHA, Null, full_null, significant
+from fmridecode.stats.subject_folds import corrected_error
 
 GROUP_DRAWS = 9999
 

@@ -14,10 +14,10 @@ import pandas as pd
 from fmridecode.evaluate.analysis import Partition
 from fmridecode.evaluate.methods import Method, Problem
 from fmridecode.evaluate.metrics import balanced_accuracies
-from fmridecode.evaluate.null import Null, full_null, sequential_null
-from fmridecode.evaluate.place import Place, place_control
-from fmridecode.evaluate.relabelling import design_note, generator
 from fmridecode.evaluate.result import Evaluation, is_circular
+from fmridecode.stats.null import Null, full_null, sequential_null
+from fmridecode.stats.place import Place, place_control
+from fmridecode.stats.relabelling import design_note, generator
 
 
 @dataclass(frozen=True, eq=False)

@@ -9,13 +9,13 @@ import pandas as pd
 
 from fmridecode.data.question import own_columns
 from fmridecode.evaluate.analysis import Partition
-from fmridecode.evaluate.intervals import subject_interval
 from fmridecode.evaluate.methods import Outcome, Problem
 from fmridecode.evaluate.metrics import class_scores
-from fmridecode.evaluate.null import Null
 from fmridecode.evaluate.result import BrainMap, Evaluation, is_circular
 from fmridecode.log import Note
 from fmridecode.stats.familywise import corrected
+from fmridecode.stats.intervals import subject_interval
+from fmridecode.stats.null import Null
 
 
 @dataclass(frozen=True, eq=False)

@@ -7,7 +7,7 @@ import numpy as np
 
 from fmridecode.data.space import Space
 from fmridecode.errors import InputError
-from fmridecode.io.images import Image
+from fmridecode.io.images.files import Image
 from fmridecode.io.notes import note
 
 

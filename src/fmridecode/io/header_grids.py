@@ -7,12 +7,12 @@ from typing import Any
 import numpy as np
 
 from fmridecode.data.space import Space, VolumeSpace
+from fmridecode.io.atlases.named import check_atlas_space, is_name, surface_atlas_file
+from fmridecode.io.atlases.surface_labels import annotation_labels
 from fmridecode.io.common import check_grid
-from fmridecode.io.images import Image, open_image
+from fmridecode.io.images.files import Image, open_image
+from fmridecode.io.images.surfaces import values_on
 from fmridecode.io.masks import overlay
-from fmridecode.io.named_atlases import check_atlas_space, is_name, surface_atlas_file
-from fmridecode.io.surface_labels import annotation_labels
-from fmridecode.io.surfaces import values_on
 
 _MOST_KEPT = 8  # native runs each have their own grid
 

@@ -16,14 +16,21 @@ from fmridecode.data.space import Space
 from fmridecode.data.spelling import column_name
 from fmridecode.errors import InputError
 from fmridecode.io import masks
-from fmridecode.io.gifti import GIFTI_EXTENSIONS
-from fmridecode.io.images import EXTENSIONS, Image, image_files, main_file, on_surface, open_image
+from fmridecode.io.bids.participants import Participants
+from fmridecode.io.images.files import (
+    EXTENSIONS,
+    Image,
+    image_files,
+    main_file,
+    on_surface,
+    open_image,
+)
+from fmridecode.io.images.gifti import GIFTI_EXTENSIONS
+from fmridecode.io.images.meshes import with_meshes
+from fmridecode.io.images.nifti import MemoryImage
 from fmridecode.io.limits import MAX_ROWS
 from fmridecode.io.memory import HeldMaps, MatrixImage
-from fmridecode.io.meshes import with_meshes
-from fmridecode.io.nifti import MemoryImage
 from fmridecode.io.notes import Findings, listing
-from fmridecode.io.participants import Participants
 from fmridecode.io.selection import Selection
 from fmridecode.io.tables import numbers, read_table
 from fmridecode.parallel import each

@@ -7,9 +7,9 @@ import numpy as np
 
 from fmridecode.data.space import Space, VolumeSpace
 from fmridecode.errors import InputError
-from fmridecode.io.images import Image, open_image
+from fmridecode.io.images.files import Image, open_image
+from fmridecode.io.images.nifti import VolumeImage
 from fmridecode.io.limits import MAX_VALUES
-from fmridecode.io.nifti import VolumeImage
 from fmridecode.io.notes import note
 
 NO_MASK = "There is no mask"

@@ -14,8 +14,8 @@ from fmridecode.data.columns import ColumnSpace
 from fmridecode.data.space import Space
 from fmridecode.data.spelling import as_seen, column_name
 from fmridecode.errors import InputError
-from fmridecode.io.image import Image
-from fmridecode.io.nifti import memory_image
+from fmridecode.io.images.image import Image
+from fmridecode.io.images.nifti import memory_image
 from fmridecode.io.notes import listing
 
 _VALUES_AT_ONCE = 2**22

@@ -10,8 +10,8 @@ import pandas as pd
 from fmridecode.data.question import Question
 from fmridecode.data.spelling import column_name, matching
 from fmridecode.errors import InputError
+from fmridecode.io.atlases.region_sources import for_subject
 from fmridecode.io.notes import listing
-from fmridecode.io.region_sources import for_subject
 
 
 @dataclass(frozen=True)

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from fmridecode.io.bids import BidsStudy
+from fmridecode.io.bids.study import BidsStudy
 from fmridecode.io.maps import TableStudy
 from fmridecode.io.selection import Selection
 

@@ -9,17 +9,18 @@ import pandas as pd
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from fmridecode.data.columns import ColumnSpace
-from fmridecode.evaluate.null import significant
 from fmridecode.evaluate.result import Evaluation, is_circular
-from fmridecode.report import across, aligned, predicted, searchlight, sections, studies
-from fmridecode.report.gallery import Gallery
-from fmridecode.report.methods import methods
-from fmridecode.report.nulls import nulls
-from fmridecode.report.region_scores import region_scores
-from fmridecode.report.regions import regions
-from fmridecode.report.subjects import brains, subjects
-from fmridecode.report.summary import summary
-from fmridecode.report.wording import counted, p_text, subject_title
+from fmridecode.report.figures.gallery import Gallery
+from fmridecode.report.sections import across, aligned, predicted, searchlight, studies
+from fmridecode.report.sections import common as sections
+from fmridecode.report.sections.nulls import nulls
+from fmridecode.report.sections.region_scores import region_scores
+from fmridecode.report.sections.regions import regions
+from fmridecode.report.sections.subjects import brains, subjects
+from fmridecode.report.text.methods import methods
+from fmridecode.report.text.summary import summary
+from fmridecode.report.text.wording import counted, p_text, subject_title
+from fmridecode.stats.null import significant
 
 NO_VALUE = "\N{EN DASH}"
 _SCORES = (sections.failures, region_scores, sections.scores, sections.by_subject)

@@ -6,10 +6,10 @@ from typing import Any
 
 import pandas as pd
 
-from fmridecode.report.methods import paragraph
 from fmridecode.report.page import page_of
-from fmridecode.report.sections import Section, settings_section
-from fmridecode.report.wording import counted
+from fmridecode.report.sections.common import Section, settings_section
+from fmridecode.report.text.methods import paragraph
+from fmridecode.report.text.wording import counted
 
 MAX_PICTURED = 8  # scans on the page of all subjects
 

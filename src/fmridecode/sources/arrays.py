@@ -8,9 +8,9 @@ import pandas as pd
 from nibabel.filebasedimages import FileBasedImage
 
 from fmridecode.errors import InputError
-from fmridecode.io.image import Image
+from fmridecode.io.images.image import Image
+from fmridecode.io.images.nifti import memory_image
 from fmridecode.io.memory import HeldMaps, as_text, matrix_image, with_plain_names
-from fmridecode.io.nifti import memory_image
 from fmridecode.io.notes import listing
 
 _LONE_SUBJECT = "sub-01"

@@ -18,7 +18,7 @@ from fmridecode.features.cleaning import check_freedom, clean, design_cutoff, nu
 from fmridecode.features.condition_maps import condition_maps, condition_rows
 from fmridecode.features.trials import find_trials
 from fmridecode.features.windows import WindowFeatures
-from fmridecode.io.bids import BidsStudy
+from fmridecode.io.bids.study import BidsStudy
 from fmridecode.io.notes import note
 from fmridecode.io.selection import Selection
 from fmridecode.log import Note

@@ -12,7 +12,7 @@ from fmridecode.data.run import Design
 from fmridecode.data.samples import Samples
 from fmridecode.data.space import Space
 from fmridecode.features.maps import MapFeatures
-from fmridecode.io.images import Image
+from fmridecode.io.images.files import Image
 
 
 @dataclass(frozen=True)

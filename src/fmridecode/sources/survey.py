@@ -11,11 +11,11 @@ import pandas as pd
 
 from fmridecode.data.run import Design
 from fmridecode.errors import InputError
-from fmridecode.io.bids_layout import RunFiles
-from fmridecode.io.confounds import read_confounds
-from fmridecode.io.events import missing_events, read_events
+from fmridecode.io.bids.confounds import read_confounds
+from fmridecode.io.bids.events import missing_events, read_events
+from fmridecode.io.bids.layout import RunFiles
 from fmridecode.io.files import read_json
-from fmridecode.io.images import Image, open_image
+from fmridecode.io.images.files import Image, open_image
 from fmridecode.io.memory import HeldMaps
 from fmridecode.io.notes import Findings, note
 from fmridecode.io.selection import Selection

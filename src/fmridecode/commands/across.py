@@ -1,0 +1,137 @@
+"""The `across` command: decode each subject from the others, after alignment."""
+
+from collections.abc import Callable
+from dataclasses import asdict
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from fmridecode.commands.template import MODEL_FILE, build_template
+from fmridecode.data.archive import Archive
+from fmridecode.data.group import Group
+from fmridecode.evaluate.across.scoring import evaluate_across
+from fmridecode.evaluate.result import Evaluation
+from fmridecode.features.trials import find_trials
+from fmridecode.models.decoding_template import DecodingTemplate
+from fmridecode.parallel import workers
+from fmridecode.pipeline.cache.digests import fingerprint
+from fmridecode.pipeline.cache.store import Cache, open_cache
+from fmridecode.pipeline.group.reading import read_group
+from fmridecode.pipeline.inputs import open_input
+from fmridecode.pipeline.outputs.folder import open_outputs
+from fmridecode.pipeline.result import Result, finish
+from fmridecode.settings.commands import AcrossSettings, resolve
+from fmridecode.sources.source import Source
+from fmridecode.stats.place import Place, place_control
+
+Remember = Callable[[str, Callable[[], Any]], Any]
+
+
+def across(input: str | Path, out: str | Path | None = None, **options: Any) -> Result:
+    """Leave one subject of a BIDS folder or a maps table out, and write the results to `out`.
+
+    The options are those of ``fmridecode across --help``, with underscores for hyphens. Only
+    permutations are drawn at random, so `seed` changes only p-values. The result's `model` is the
+    template with its decoder, which is saved as ``out/template.npz``.
+    """
+    settings = resolve(AcrossSettings, options)
+    with open_outputs(out, input, "across", settings) as outputs:
+        cache = open_cache(input, settings, outputs)
+        study = open_input(input, settings, outputs)
+        strict = settings.protocol != "paper"
+        with workers(settings.jobs, settings.scheduler):
+            group, notes, failures = read_group(study, settings)
+            remember = _remembering(cache, group, settings, study.simulated)
+            place = _place(study, group, settings.seed)
+            confounded = place is not None and place.confounded
+            tests = 0 if confounded else settings.permutations, settings.seed
+            evaluation = evaluate_across(
+                group,
+                settings.method,
+                strict,
+                settings.classifier,
+                *tests,
+                settings.folds,
+                remember,
+            )
+            if place is not None and confounded:
+                _lead_with(place, evaluation)
+            if not strict:
+                notes.append(
+                    "The protocol is 'paper': a template includes the test subject's alignment "
+                    "maps, though never their decoded maps. The default leaves the subject out."
+                )
+            if any(name.startswith("pairwise") for name in settings.method):
+                notes.append(
+                    "Pairwise methods have no common space, so their group maps are in the brain "
+                    f"of the first subject ({group.members[0].name})."
+                )
+            evaluation.notes[:0] = notes
+            evaluation.failures, evaluation.simulated = failures, study.simulated
+            model = _saved_model(group, settings, evaluation, remember)
+            if model is not None and outputs is not None:
+                outputs.write(MODEL_FILE, model.to_bytes())
+            if cache is not None:
+                cache.tidy()
+            result = finish(evaluation, settings, outputs)
+    result.model = None if model is None else DecodingTemplate.from_archive(model)
+    return result
+
+
+def _place(study: Source, group: Group, seed: int) -> Place | None:
+    """What the other subjects' orders tell of each one's labels. Tables give no onsets."""
+    if not study.has_runs:
+        return None
+    trials = []
+    for member in group.members:
+        runs = set(member.decoded.rows["run"])
+        designs = [design for design in study.designs(member.name, []) if design.name in runs]
+        found = find_trials(designs, window=1)[0]
+        trials.append(found[found["condition"] != ""].assign(group=member.name))
+    return place_control(pd.concat(trials, ignore_index=True), seed)
+
+
+def _lead_with(place: Place, evaluation: Evaluation) -> None:
+    """A method may gain by reading the place better, so comparisons lose their tests as well."""
+    evaluation.tables["place"] = pd.DataFrame([{"subject": None, **asdict(place)}])
+    evaluation.tables["comparisons"][["p_value", "p_holm"]] = np.nan
+
+
+def _remembering(
+    cache: Cache | None, group: Group, settings: AcrossSettings, simulated: bool
+) -> Remember:
+    """Keyed by the group as it was read, since that also shows which subjects failed."""
+    if cache is None:
+        return lambda name, work: work()
+    members = [
+        (m.name, m.alignment, m.decoded.values, m.original, m.decoded.rows.to_numpy().tolist())
+        for m in group.members
+    ]
+    shared = group.conditions, group.space.to_archive(), group.atlas.labels, group.targets
+    key_of = partial(fingerprint, settings, ignoring=("method", "participant_label"))
+    data = key_of(members, shared, simulated)
+    return lambda name, work: cache.remember(key_of("across", data, name), name, work)
+
+
+def _saved_model(
+    group: Group, settings: AcrossSettings, evaluation: Evaluation, remember: Remember
+) -> Archive | None:
+    """Chosen by name, since picking the best score would inflate it."""
+    templates = [name for name in settings.method if name.startswith("template")]
+    if not templates:
+        evaluation.notes.append(f"No template method was run, so there is no {MODEL_FILE}.")
+        return None
+    method = "template-auto" if "template-auto" in templates else templates[0]
+    evaluation.notes.append(
+        f"The model for new people ({MODEL_FILE}) is {method} with its decoder, fitted on all "
+        f"{len(group.members)} subjects."
+    )
+
+    def build() -> Archive:
+        model = build_template(DecodingTemplate, group, method, settings, evaluation.simulated)
+        return model.fit_decoder(group, settings.classifier).to_archive()
+
+    return remember(f"The model of {method}", build)

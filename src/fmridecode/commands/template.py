@@ -1,0 +1,72 @@
+"""The `template` command: build a group's functional template, and save it."""
+
+from pathlib import Path
+from typing import Any, TypeVar
+
+from fmridecode.align.methods import method_named
+from fmridecode.align.template import Template
+from fmridecode.data.group import Group
+from fmridecode.data.question import Question
+from fmridecode.evaluate.result import BrainMap, Evaluation
+from fmridecode.parallel import workers
+from fmridecode.pipeline.group.pairing import conditions_table
+from fmridecode.pipeline.group.reading import read_group
+from fmridecode.pipeline.inputs import open_input
+from fmridecode.pipeline.outputs.folder import open_outputs
+from fmridecode.pipeline.result import Result, finish
+from fmridecode.settings.commands import RegionSettings, TemplateSettings, resolve
+
+MODEL_FILE = "template.npz"
+Built = TypeVar("Built", bound=Template)
+
+
+def template(input: str | Path, out: str | Path | None = None, **options: Any) -> Result:
+    """Build a template from all subjects' alignment maps, and save it as ``out/template.npz``.
+
+    The options are those of ``fmridecode template --help``, with underscores for hyphens. The
+    result's `model` is the fitted `Template`.
+    """
+    settings = resolve(TemplateSettings, options)
+    with open_outputs(out, input, "template", settings) as outputs:
+        study = open_input(input, settings, outputs)
+        with workers(settings.jobs, settings.scheduler):
+            group, notes, failures = read_group(study, settings, decoding=False)
+            model = build_template(Template, group, settings.method, settings, study.simulated)
+            notes += model.notes_
+            notes.append(
+                f"Built from {len(group.members)} subjects with {settings.method}, in "
+                f"{len(group.atlas.regions()):,} parcels and at most {model.n_iter_} rounds."
+            )
+            if outputs is not None:
+                outputs.write(MODEL_FILE, model.to_archive().to_bytes())
+            evaluation = Evaluation(
+                "template",
+                tables={"conditions": conditions_table(group.conditions)},
+                maps=[BrainMap(None, "template", group.space, model.template_)],
+                notes=notes,
+                failures=failures,
+                simulated=study.simulated,
+            )
+            result = finish(evaluation, settings, outputs)
+    result.model = model
+    return result
+
+
+def build_template(
+    kind: type[Built], group: Group, method: str, settings: RegionSettings, simulated: bool
+) -> Built:
+    model = kind(method_named(method, group.repeats_conditions), group.atlas.labels)
+    model.fit([member.alignment for member in group.members], group.space)
+    model.conditions_, model.targets_ = group.conditions, group.targets
+    about = {"method": method, "n_subjects": len(group.members), "simulated": simulated}
+    about["run_maps"] = "beta"
+    model.settings_ = _portable(settings) | about
+    return model
+
+
+def _portable(settings: RegionSettings) -> dict[str, Any]:
+    """A model file is passed on, so it names no subject and no folder."""
+    record = settings.record()
+    kept = {name: record[name] for name in ("task", "space", "confounds", "high_pass")}
+    kept["question"] = Question.from_record(record).record()
+    return kept | {name: record[name] and Path(record[name]).name for name in ("mask", "atlas")}

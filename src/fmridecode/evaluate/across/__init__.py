@@ -1,0 +1,1 @@
+"""Decoding held-out subjects after alignment."""

@@ -1,0 +1,85 @@
+"""Permutation tests across subjects. Alignment sees no decoded label, so it is the same in all."""
+
+from collections.abc import Callable
+from functools import partial
+
+import numpy as np
+import pandas as pd
+
+from fmridecode.evaluate.metrics import balanced_accuracies
+from fmridecode.evaluate.result import Evaluation
+from fmridecode.evaluate.significance import add_group_tests, add_subject_tests
+from fmridecode.log import Note
+from fmridecode.stats.null import Null, cheap_count, full_null, sequential_null
+from fmridecode.stats.relabelling import COARSE, generator, relabelling, shuffled
+
+Fold = tuple[np.ndarray, np.ndarray, np.ndarray]  # a Gram matrix; masks of training and test rows
+# From all rows' labels, and a fold, to the predictions for its test rows.
+FoldFit = Callable[[np.ndarray, Fold], np.ndarray]
+# Runs a function on every fold, and puts the results in the order of the rows.
+AllFolds = Callable[[Callable[[Fold], np.ndarray]], np.ndarray]
+
+
+class AcrossTests:
+    """Relabellings of the decoded maps in `rows`, within each subject and run.
+
+    `permutations` is None to test each subject alone, which is free, and 0 to test nothing.
+    """
+
+    def __init__(self, rows: pd.DataFrame, permutations: int | None, seed: int) -> None:
+        self.classes, self.codes = np.unique(rows["condition"].to_numpy(str), return_inverse=True)
+        self.rows = {str(name): own for name, own in rows.groupby("subject").indices.items()}
+        self.permutations, self.group_nulls = permutations, dict[str, Null]()
+        count = cheap_count(permutations)
+        self.labellings = np.empty((count, len(rows)), np.int16)
+        self.shuffled = []
+        for subject, own in self.rows.items() if count else ():
+            design = self.codes[own], rows["run"].iloc[own].to_numpy(str)
+            scheme, rng = relabelling(*design, named=True), generator(seed, subject)
+            if scheme.repeats(named=True) > COARSE:  # as in a table that is sorted by condition
+                self.labellings[:, own] = shuffled(*design, count, rng)
+                self.shuffled.append(subject)
+            else:
+                self.labellings[:, own] = scheme.draw(count, rng)
+
+    def refitted(self, predicted: np.ndarray, folds: AllFolds, fit: FoldFit) -> Null | None:
+        """Test the group's mean, if asked. Subjects train each other, so all folds are refitted."""
+
+        def score(labellings: np.ndarray) -> np.ndarray:
+            found = folds(partial(_stacked, fit, self.classes[labellings]))
+            return self._scores(labellings, found.T).mean(axis=0)
+
+        if not self.permutations:
+            return None
+        observed = self._scores(self.codes[None], predicted[None]).mean()
+        return sequential_null(observed, score, self.labellings[: self.permutations])
+
+    def add_to(self, evaluation: Evaluation, predicted: dict[str, np.ndarray]) -> None:
+        """No fold learns from its test subjects' labels, so those change no prediction."""
+        nulls = {}
+        for method, found in predicted.items() if len(self.labellings) else ():
+            scores = self._scores(np.vstack([self.codes, self.labellings]), found[None])
+            for subject, own in zip(self.rows, scores, strict=True):
+                nulls[subject, method] = full_null(own[0], own[1:])
+        if self.shuffled:
+            evaluation.notes.append(
+                Note(
+                    f"In {len(self.shuffled)} of {len(self.rows)} subjects the order of the maps "
+                    "allows few relabellings, so labels were shuffled freely within runs. That "
+                    "takes a run's maps to be exchangeable, and a run of one condition cannot be "
+                    "tested.",
+                    shuffled=True,
+                )
+            )
+        add_subject_tests(evaluation, nulls)
+        add_group_tests(evaluation, self.group_nulls, tested=len(self.labellings) > 0)
+
+    def _scores(self, labellings: np.ndarray, predicted: np.ndarray) -> np.ndarray:
+        """(n_subjects, n_labellings) balanced accuracies."""
+        codes = self.classes.searchsorted(predicted)
+        by_subject = self.rows.values()
+        return np.array([balanced_accuracies(labellings[:, r], codes[:, r]) for r in by_subject])
+
+
+def _stacked(fit: FoldFit, labellings: np.ndarray, work: Fold) -> np.ndarray:
+    return np.column_stack([fit(labels, work) for labels in labellings])

@@ -1,0 +1,230 @@
+"""Decode held-out subjects, after each kind of alignment (Barbarant et al. 2025, section 2)."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import partial, reduce
+
+import numpy as np
+import pandas as pd
+
+from fmridecode.align.base import Alignment, is_flat
+from fmridecode.align.methods import method_named
+from fmridecode.align.units import Units
+from fmridecode.data.group import Group
+from fmridecode.decode.group import GroupDecoder, quietest_centre, submatrix
+from fmridecode.errors import InputError
+from fmridecode.evaluate.across.aligning import GroupAligner, Target
+from fmridecode.evaluate.across.clusters import cluster_table
+from fmridecode.evaluate.across.permutations import AcrossTests, Fold
+from fmridecode.evaluate.comparisons import BASELINE, REFERENCE, paired_tests
+from fmridecode.evaluate.metrics import score_table
+from fmridecode.evaluate.result import BrainMap, Evaluation
+from fmridecode.parallel import each, spread
+from fmridecode.stats.null import Null
+from fmridecode.stats.subject_folds import deal, fold_notes
+
+MAX_DECODED_MAPS = 20_000  # their Gram matrix takes 1.6 GB
+_GRAM_VALUES = 2**26  # the folds whose Gram matrices are held at one time
+_GRAM_PIECES = 2
+Scored = tuple[np.ndarray, Null | None, Evaluation]  # predictions, the group's test, maps and notes
+
+
+@dataclass(frozen=True, eq=False)
+class _Split:
+    """One decoder: the space that it works in, and masks of its training and test rows."""
+
+    target: Target
+    train: np.ndarray
+    test: np.ndarray
+
+
+def check_map_count(n_maps: int) -> None:
+    if n_maps > MAX_DECODED_MAPS:
+        raise InputError(
+            f"There are {n_maps:,} maps to decode, and the group's decoder takes at most "
+            f"{MAX_DECODED_MAPS:,}. Average each subject's repeats, or decode fewer conditions."
+        )
+
+
+def evaluate_across(
+    group: Group,
+    methods: Sequence[str],
+    strict: bool,
+    classifier: str = "blend",
+    permutations: int | None = None,
+    seed: int = 0,
+    n_folds: int | None = None,
+    remember: Callable[[str, Callable[[], Scored]], Scored] = lambda name, score: score(),
+) -> Evaluation:
+    """Score `methods` on the same folds. Unless `strict`, the test subjects are in the template.
+
+    Without `n_folds`, each subject is a fold.
+    `remember(name, score)` may answer with what `score()` gave earlier, so methods share nothing
+    that changes their results.
+    """
+    rows = pd.concat([member.decoded.rows for member in group.members], ignore_index=True)
+    check_map_count(len(rows))
+    owners, labels = pd.factorize(rows["subject"])[0], rows["condition"].to_numpy(str)
+    aligner, evaluation = GroupAligner(group), Evaluation("across", notes=_unaligned(group))
+    dealt = deal(len(group.members), n_folds)
+    evaluation.notes += fold_notes(len(dealt), n_folds)
+    train = partial(GroupDecoder.fit, classifier=classifier, unitless=group.targets is not None)
+    predicted, fit = {}, partial(_fold, owners, train)
+    tests = AcrossTests(rows, permutations, seed)
+
+    def score(name: str) -> Scored:
+        method = (
+            None
+            if name == BASELINE
+            else aligner.tuned(method_named(name, group.repeats_conditions))
+        )
+        notes = [] if method is None else method.describe()
+        everyone = tuple(range(len(group.members)))
+        # Pairwise methods have no common space, so their group maps are in the first subject's.
+        whole = Target((0,) if name.startswith("pairwise") else everyone)
+        splits = _splits(name, dealt, owners, strict)
+        maps = np.empty((len(rows), len(group.space)), np.float32)
+        for columns, part in aligner.maps(name, method, whole):
+            maps[:, columns] = part
+        gram = _gram(maps)
+        decoder = train(gram, labels, owners)
+        group_maps = _group_maps(name, group, maps, decoder, rows)
+        del maps
+        folds = partial(_folds, aligner, name, method, splits, {whole: gram})
+        found = folds(partial(fit, labels))
+        return found, tests.refitted(found, folds, fit), Evaluation(name, {}, group_maps, notes)
+
+    for name in (name for name in methods if name != REFERENCE):
+        predicted[name], null, described_by = remember(name, partial(score, name))
+        tests.group_nulls |= {name: null} if null else {}
+        evaluation.extend(described_by)
+    if set(labels) <= set(group.conditions):
+        predicted[REFERENCE] = _own_maps(group, aligner.units, np.unique(labels))
+    elif REFERENCE in methods and not predicted:
+        raise InputError(f"{REFERENCE} needs an alignment map of every decoded condition.")
+    elif seen := set(labels) & set(group.conditions):
+        evaluation.notes.append(
+            f"Alignment saw {len(seen)} of the {len(set(labels))} decoded conditions, which makes "
+            f"those easier. {REFERENCE} needs all of them."
+        )
+
+    described = rows[["subject", "run"]].assign(
+        sample=rows.groupby("subject").cumcount(), condition=labels
+    )
+    parts = [described.assign(method=name, predicted=found) for name, found in predicted.items()]
+    predictions = pd.concat(parts, ignore_index=True)
+    predictions.insert(1, "method", predictions.pop("method"))
+    scores = score_table(predictions).assign(chance=1 / len(set(labels)))
+    fold_of = dict(zip(rows["subject"].unique(), dealt + 1, strict=True))
+    scores["fold"] = scores["subject"].map(fold_of)
+    evaluation.tables = {
+        "scores": scores,
+        "predictions": predictions,
+        "comparisons": paired_tests(scores),
+        "clusters": cluster_table([m for m in evaluation.maps if m.kind != "pattern"]),
+        "conditions": pd.DataFrame(enumerate(np.unique(labels)), columns=["volume", "condition"]),
+    }
+    tests.add_to(evaluation, predicted)
+    return evaluation
+
+
+def _splits(name: str, dealt: np.ndarray, owners: np.ndarray, strict: bool) -> list[_Split]:
+    """One per fold. But a pairwise method works in each test subject's own brain."""
+    folds = dealt[owners]
+    if name.startswith("pairwise"):
+        return [_Split(Target((s,)), folds != fold, owners == s) for s, fold in enumerate(dealt)]
+    shared = not strict or name == BASELINE
+    splits = []
+    for fold in np.unique(dealt):
+        builders = np.flatnonzero((dealt != fold) | shared).tolist()
+        splits.append(_Split(Target(tuple(builders)), folds != fold, folds == fold))
+    return splits
+
+
+def _folds(
+    aligner: GroupAligner,
+    name: str,
+    method: Alignment | None,
+    splits: list[_Split],
+    known: dict[Target, np.ndarray],
+    fold: Callable[[Fold], np.ndarray],
+) -> np.ndarray:
+    """Each row's predictions, made in the space of the split that tests it."""
+    tested, predicted = list[np.ndarray](), list[np.ndarray]()
+
+    def decode(grams: dict[Target, np.ndarray]) -> None:
+        ready = [split for split in splits if split.target in grams]
+        tested.extend(np.flatnonzero(split.test) for split in ready)
+        predicted.extend(spread(fold, [(grams[s.target], s.train, s.test) for s in ready]))
+
+    decode(known)
+    pending = [target for target in dict.fromkeys(s.target for s in splits) if target not in known]
+    at_once = max(_GRAM_VALUES // aligner.n_rows**2, 1)
+    for first in range(0, len(pending), at_once):
+        chosen = pending[first : first + at_once]
+        decode(dict(zip(chosen, aligner.products(name, method, chosen), strict=True)))
+    return np.concatenate(predicted)[np.argsort(np.concatenate(tested))]
+
+
+def _fold(
+    owners: np.ndarray, fit: Callable[..., GroupDecoder], labels: np.ndarray, fold: Fold
+) -> np.ndarray:
+    gram, train, test = fold
+    among = submatrix(gram, train, train)
+    decoder = fit(among, labels[train], owners[train])
+    return decoder.predict(submatrix(gram, test, train), gram.diagonal()[test])
+
+
+def _gram(maps: np.ndarray) -> np.ndarray:
+    """In fixed pieces, so that its rounding does not depend on the number of cores."""
+    pieces = np.array_split(maps, _GRAM_PIECES, axis=1)
+    return reduce(np.add, each(lambda piece: piece @ piece.T, pieces))
+
+
+def _own_maps(group: Group, units: list[Units], classes: np.ndarray) -> np.ndarray:
+    """The nearest of each subject's own alignment maps, by correlation about their centre.
+
+    Other subjects tell only which conditions are the noisier, and so count less in that centre.
+    """
+    averaging = (classes[:, None] == np.array(group.conditions)).astype(np.float32)
+    averaging /= averaging.sum(axis=1, keepdims=True)
+    pairs = list(zip(group.members, units, strict=True))
+    examples = np.array([averaging @ own.normalise(np.asarray(m.alignment)) for m, own in pairs])
+    subjects, codes = np.divmod(np.arange(len(pairs) * len(classes)), len(classes))
+    gram = _gram(examples.reshape(len(codes), -1))
+    shares = np.bincount(codes, quietest_centre(gram, codes, subjects))
+    predicted = []
+    for (member, own), known in zip(pairs, examples, strict=True):
+        centre = shares @ known
+        directions = known - known.mean(axis=0)
+        directions -= directions.mean(axis=1, keepdims=True)
+        directions /= np.linalg.norm(directions, axis=1, keepdims=True).clip(min=1e-30)
+        likeness = (own.normalise(member.decoded.values) - centre) @ directions.T
+        predicted.append(classes[likeness.argmax(axis=1)])
+    return np.concatenate(predicted)
+
+
+def _group_maps(
+    name: str, group: Group, maps: np.ndarray, decoder: GroupDecoder, rows: pd.DataFrame
+) -> list[BrainMap]:
+    """Per condition, the t value of the subjects' mean maps, the decoder's weights and pattern."""
+    t = np.zeros((len(decoder.classes), maps.shape[1]), np.float32)
+    by_condition = sorted(rows.groupby("condition"), key=lambda item: item[0])
+
+    def fill(place: int) -> None:
+        own = by_condition[place][1]
+        means = np.array([maps[i].mean(axis=0) for i in own.groupby("subject").groups.values()])
+        error = means.std(axis=0) / np.sqrt(max(len(means) - 1, 1))
+        np.divide(means.mean(axis=0), error, out=t[place], where=error > 0)
+
+    list(each(fill, range(len(by_condition))))
+    kinds = {"t": t, "weights": decoder.coef.T @ maps, "pattern": decoder.patterns(maps)}
+    return [BrainMap(None, kind, group.space, v, method=name) for kind, v in kinds.items()]
+
+
+def _unaligned(group: Group) -> list[str]:
+    parcels = group.atlas.regions().values()
+    maps = ((member.name, np.asarray(member.alignment)) for member in group.members)
+    counts = {name: sum(is_flat(own[:, c]) for c in parcels) for name, own in maps}
+    where = ", ".join(f"{count} in {name}" for name, count in counts.items() if count)
+    return [f"Left parcels unaligned that are flat or have one voxel: {where}."] if where else []

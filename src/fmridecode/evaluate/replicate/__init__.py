@@ -1,0 +1,1 @@
+"""The ensemble paper's comparisons and circular protocol, off the main path."""

@@ -1,0 +1,1 @@
+"""BIDS datasets: layouts, events, timing and confounds."""

@@ -1,0 +1,400 @@
+"""From a BIDS folder and the user's choices to each run's files."""
+
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from urllib.parse import unquote, urlsplit
+from urllib.request import url2pathname
+
+import pandas as pd
+
+from fmridecode.data.question import OWN, Question
+from fmridecode.data.spelling import column_name, matching, offer
+from fmridecode.errors import InputError
+from fmridecode.io.bids.names import BidsFile, Dataset
+from fmridecode.io.images.files import main_file, on_surface
+from fmridecode.io.notes import Findings, listing
+from fmridecode.io.selection import Selection
+
+_NATIVE = {"native", "T1w", "T2w", "anat", "func", "boldref", "individual", "orig", "scanner"}
+_NATIVE |= {"run", "sbref", "fsnative"}
+_GRIDS = {"cohort": "cohort", "resolution": "res", "density": "den"}
+_RAW_FOLDERS = ("rawbids", "rawdata", "sourcedata/raw", "sourcedata/rawbids")
+_ACQUISITIONS = {"acquisition": "acq", "ceagent": "ce", "direction": "dir"}
+# Versions of one acquisition, with the one to take. As separate folds they would leak.
+_VERSIONS = {"description": "preproc", "echo": None, "part": "mag", "reconstruction": None}
+
+
+@dataclass(frozen=True)
+class RunFiles:
+    """More than one file of events or confounds is a fault, raised when the subject is read."""
+
+    name: str
+    bold: Path
+    sidecars: list[Path]
+    events: list[Path]
+    confounds: list[Path]
+    masks: list[Path]
+    resting: bool = False
+    entities: dict[str, str] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Layout:
+    runs: dict[str, list[RunFiles]]
+    space_name: str | None
+    preprocessed: bool
+    simulated: bool
+    on_surface: bool
+    meshes: dict[str, list[Path]]
+    roots: list[Path]
+
+
+def find_layout(path: Path, selection: Selection, notes: list[str]) -> Layout:
+    dataset = Dataset(path) if selection.own_scans else _dataset_to_read(path, notes)
+    bolds = [bold for bold in dataset.functional("bold") if main_file(bold.path) == bold.path]
+    hollow = dataset.hollow_folders()
+    _refuse_hollow(dataset.root, hollow, selection.participant_label, bolds)
+    if not bolds:
+        raise InputError(
+            f"{path} has no sub-*/func/*_bold.nii[.gz], .func.gii or .dtseries.nii files. "
+            "Give the top folder of a BIDS dataset or derivative, or a maps table."
+        )
+    present = {_subject(bold) for bold in bolds}
+    raws = _raw_datasets(dataset, selection.raw)
+    if dataset.root != path and not selection.participant_label:
+        _note_unprocessed([Dataset(path), *raws], present, notes)
+    subjects = selection.subjects_among(sorted(present), dataset.root)
+    bolds = [bold for bold in bolds if _subject(bold) in subjects]
+    rest = selection.align_task and selection.align_task.removeprefix("task-")
+    bolds = _of_tasks(bolds, selection, rest, path)
+    several = len({_task(bold) for bold in bolds} - {rest}) > 1
+    bolds = _of_desc(bolds, selection.desc, path)
+    bolds = _of_one_space(bolds, selection.space, path, notes)
+    bolds = _of_one_version(bolds, path, notes)
+    event_sources = [*raws, dataset] if selection.raw else [dataset, *raws]
+    runs = {}
+    findings = Findings()
+    findings.add(
+        "Folders left out for holding nothing",
+        (
+            f"{folder.as_posix()} ({why})"
+            for folder, why in hollow.items()
+            if folder.parts[0] in subjects or not selection.participant_label
+        ),
+    )
+    if not selection.participant_label:
+        listed = {folder.name for folder in dataset.root.glob("sub-*/") if folder.is_dir()}
+        told = present | {folder.parts[0] for folder in hollow}
+        findings.add("Subjects left out for having no functional run", sorted(listed - told))
+    for subject in subjects:
+        own = sorted((bold for bold in bolds if _subject(bold) == subject), key=_run_order)
+        if own or selection.participant_label:
+            files = [_files_of(b, own, dataset, raws, event_sources) for b in own]
+            runs[subject] = [_with_task(run, rest, several) for run in files]
+        else:
+            findings.add("Subjects left out for having no run of this task and space", [subject])
+    findings.add(
+        "Events files left out for having no image", _unpaired_events(event_sources, bolds)
+    )
+    findings.report(notes)
+    space = bolds[0].entities.get("space")
+    simulated = any(d.description().get("Simulated") is True for d in (dataset, Dataset(path)))
+    if space in (None, "func", "run", "boldref", "sbref") and _by_fmriprep(dataset):
+        caveat = (
+            "In this space fMRIPrep aligns each run only to itself, so a voxel may lie elsewhere "
+            "in the next run."
+        )
+        if selection.space is None:
+            raise InputError(
+                f"{dataset.root} has its runs only in their own space. {caveat} Run fMRIPrep with "
+                "--output-spaces T1w or a standard space or, if the runs are known to be aligned, "
+                f"give --space {space or 'native'}."
+            )
+        notes.append(f"{caveat} Prefer --space T1w or a standard space.")
+    surface = on_surface(bolds[0].path)
+    meshes: dict[str, list[Path]] = {subject: [] for subject in runs}
+    for mesh in dataset.anatomical("mesh") if surface else ():
+        if mesh.entities.get("space", "fsnative") == space and main_file(mesh.path) == mesh.path:
+            meshes.get(_subject(mesh), []).append(mesh.path)
+    name = "native" if space in _NATIVE else space
+    roots = [source.root for source in event_sources]
+    return Layout(runs, name, _preprocessed(dataset), simulated, surface, meshes, roots)
+
+
+def _with_task(run: RunFiles, rest: str | None, several: bool) -> RunFiles:
+    """The run with its task in its name, where runs of other tasks are read too."""
+    task = run.entities["task"]
+    if rest and task == rest:
+        return replace(run, name=f"{rest}-{run.name}", events=[], resting=True)
+    if several:
+        name = run.name if "run-" in run.name else f"run-{run.name}"
+        return replace(run, name=f"task-{task}_{name}")
+    return run
+
+
+def _task(bold: BidsFile) -> str:
+    return bold.entities.get("task", "")
+
+
+def _subject(file: BidsFile) -> str:
+    return f"sub-{file.entities['subject']}"
+
+
+def _refuse_hollow(
+    root: Path, hollow: dict[Path, str], labels: tuple[str, ...], bolds: list[BidsFile]
+) -> None:
+    """Name the cause where a subject that was asked for, or every subject, holds nothing."""
+    absent = {f"sub-{label.removeprefix('sub-')}" for label in labels} - set(map(_subject, bolds))
+    for folder, why in hollow.items():
+        if not bolds or folder.parts[0] in absent:
+            raise InputError(
+                f"{root / folder} is {why}. Restore its files (in a DataLad dataset: datalad get)."
+            )
+
+
+def _by_fmriprep(dataset: Dataset) -> bool:
+    return "fmriprep" in str(dataset.description().get("GeneratedBy")).lower()
+
+
+def _run_order(bold: BidsFile) -> tuple[str, str, int, str]:
+    run = bold.entities.get("run", "1")
+    return bold.entities.get("session", ""), _task(bold), len(run), run
+
+
+def _preprocessed(dataset: Dataset) -> bool:
+    bolds = dataset.functional("bold")
+    return bool(bolds) and (
+        any(bold.entities.keys() & {"description", "space"} for bold in bolds)
+        or dataset.description().get("DatasetType") == "derivative"
+    )
+
+
+def _dataset_to_read(path: Path, notes: list[str]) -> Dataset:
+    given = Dataset(path)
+    if _preprocessed(given):
+        return given
+    found = _derivatives_in(path / "derivatives", depth=2)
+    if not found and not given.functional("bold"):  # as in derivatives/fmriprep-20.2.7
+        found = _derivatives_in(path, depth=1)
+    if len(found) > 1:
+        raise InputError(
+            f"{path} has several preprocessed derivatives. "
+            f"Give one of them as the input: {listing(dataset.root for dataset in found)}."
+        )
+    if found:
+        notes.append(f"The images come from {found[0].root.relative_to(path)}.")
+    return found[0] if found else given
+
+
+def _derivatives_in(folder: Path, depth: int) -> list[Dataset]:
+    """Before 21.0, fMRIPrep put its output one level down, in a folder of its own name."""
+    dataset = Dataset(folder)
+    found = [dataset] if _preprocessed(dataset) else []
+    if depth:
+        for inner in sorted(folder.glob("*/")):
+            if not inner.name.startswith(("sub-", "sourcedata", ".")):
+                found += _derivatives_in(inner, 0 if _preprocessed(Dataset(inner)) else depth - 1)
+    return found
+
+
+def _note_unprocessed(raws: list[Dataset], present: set[str], notes: list[str]) -> None:
+    scanned = {_subject(bold) for raw in raws for bold in raw.functional("bold")}
+    if absent := sorted(scanned - present):
+        notes.append(
+            f"Subjects left out for having raw scans but no run in the derivative ({len(absent)}): "
+            f"{listing(absent, len(absent))}. Preprocess them into it to include them."
+        )
+
+
+def _raw_datasets(dataset: Dataset, given: Path | None) -> list[Dataset]:
+    if given is not None:
+        if not given.is_dir():
+            raise InputError(f"{given} is not a folder. Give --raw the raw BIDS dataset.")
+        return [Dataset(given)]
+    root = dataset.root.resolve()
+    above = (*dataset.root.absolute().parents, root, *root.parents)
+    folders = [folder.parent for folder in above if folder.name == "derivatives"][:1]
+    beside = [study / name for study in folders for name in _RAW_FOLDERS]
+    links = dataset.description().get("DatasetLinks")
+    for link in links.values() if isinstance(links, dict) else ():
+        if (place := _local_path(str(link))) is not None:
+            folders.append(root / place)
+    folders += [root / "sourcedata", *sorted(root.glob("sourcedata/*/")), *beside]
+    return [Dataset(folder) for folder in dict.fromkeys(folders) if folder.is_dir()]
+
+
+def _local_path(link: str) -> str | None:
+    """The path in one of the DatasetLinks, unless that is a DOI or a web address."""
+    if link.startswith("file:"):
+        return url2pathname(link.removeprefix("file:").removeprefix("//").removeprefix("localhost"))
+    scheme = urlsplit(link.partition("/")[0]).scheme
+    return None if len(scheme) > 1 else unquote(link)  # one letter is a drive
+
+
+def _of_tasks(
+    bolds: list[BidsFile], selection: Selection, rest: str | None, path: Path
+) -> list[BidsFile]:
+    """The runs of the decoded tasks, if there are any, and those of the task `rest`."""
+    task = selection.task
+    if rest is None:
+        return _of_decoded_tasks(bolds, selection, path)
+    resting = [bold for bold in bolds if bold.entities.get("task") == rest]
+    others = [bold for bold in bolds if bold.entities.get("task") != rest]
+    if not resting:
+        tasks = listing(sorted({bold.entities.get("task", "") for bold in bolds}), 30)
+        raise InputError(f"{path} has no task {rest!r}. Give --align-task one of: {tasks}.")
+    if task in (rest, f"task-{rest}"):
+        raise InputError(
+            f"The task {rest!r} would be both aligned on and decoded. Leave --align-task out, to "
+            "align on its first run and decode the others."
+        )
+    return resting + (_of_decoded_tasks(others or bolds, selection, path) if others or task else [])
+
+
+def _of_decoded_tasks(bolds: list[BidsFile], selection: Selection, path: Path) -> list[BidsFile]:
+    task, tasks = selection.task, sorted(set(map(_task, bolds)))
+    if task is None and len(tasks) == 1:
+        return bolds
+    if task is None and (asked := _asked_tasks(selection.question, tasks, selection.saved, path)):
+        return [bold for bold in bolds if _task(bold) in asked]
+    if task is None or task.removeprefix("task-") not in tasks:
+        problem = "several tasks" if task is None else f"no task {task!r}"
+        raise InputError(f"{path} has {problem}. Give --task one of: {listing(tasks, 30)}.")
+    return [bold for bold in bolds if bold.entities.get("task") == task.removeprefix("task-")]
+
+
+def _asked_tasks(question: Question, tasks: list[str], saved: bool, path: Path) -> list[str]:
+    """The tasks that the question could decode; none if it does not speak of tasks."""
+    if "task" not in map(column_name, [question.target or "", *question.filtered]):
+        return []
+    for terms in () if saved else (question.where, question.train, question.test):
+        for pattern in (p for name in terms if column_name(name) == "task" for p in terms[name]):
+            if not matching(pattern, tasks):
+                raise InputError(f"{path} has no task {pattern!r}. {offer(pattern, tasks)}")
+    known = pd.DataFrame({f"{OWN}task": tasks})
+    asked = question.could_pass(known)
+    if column_name(question.target or "") == "task":
+        asked &= question.labels(question.values(known, "task")) != ""
+    return [task for task, chosen in zip(tasks, asked, strict=True) if chosen]
+
+
+def _desc(bold: BidsFile) -> str:
+    return bold.entities.get("description", "none")
+
+
+def _of_desc(bolds: list[BidsFile], wanted: str | None, path: Path) -> list[BidsFile]:
+    if wanted is None:
+        return bolds
+    chosen = [bold for bold in bolds if _desc(bold) == wanted.removeprefix("desc-")]
+    if not chosen:
+        descs = listing(sorted(set(map(_desc, bolds))), 30)
+        raise InputError(f"{path} has no runs with desc {wanted!r}. Give --desc one of: {descs}.")
+    return chosen
+
+
+def _of_one_space(
+    bolds: list[BidsFile], wanted: str | None, path: Path, notes: list[str]
+) -> list[BidsFile]:
+    def space_of(bold: BidsFile) -> str:
+        own = bold.entities
+        details = [f"{short}-{own[key]}" for key, short in _GRIDS.items() if key in own]
+        return ":".join([bold.entities.get("space", "native"), *details])
+
+    spaces = sorted({space_of(bold) for bold in bolds})
+    if wanted is not None:
+        parts = set(wanted.removeprefix("space-").split(":"))
+        fitting = [wanted] if wanted in spaces else [s for s in spaces if parts <= {*s.split(":")}]
+    else:
+        plain = {space_of(bold) for bold in bolds if _desc(bold) == "preproc"}
+        in_mni = [space for space in spaces if space.startswith("MNI")]
+        fitting = [space for space in in_mni if space in plain] or in_mni or spaces
+    if len(fitting) != 1:
+        problem = (
+            "several spaces, cohorts or resolutions" if fitting else f"no runs in space {wanted!r}"
+        )
+        raise InputError(f"{path} has {problem}. Give --space one of: {listing(spaces, 30)}.")
+    if wanted is None and len(spaces) > 1:
+        notes.append(f"Of the spaces {listing(spaces)}, {fitting[0]} is used. --space chooses.")
+    return [bold for bold in bolds if space_of(bold) == fitting[0]]
+
+
+def _of_one_version(bolds: list[BidsFile], path: Path, notes: list[str]) -> list[BidsFile]:
+    def acquisition(bold: BidsFile) -> tuple[str | None, ...]:
+        return tuple(map(bold.entities.get, ("subject", "session", "task", "run", *_ACQUISITIONS)))
+
+    findings = Findings()
+    for key, preferred in _VERSIONS.items():
+        best = {bold for bold in bolds if bold.entities.get(key) == preferred}
+        covered = {acquisition(bold) for bold in best}
+        others = {bold for bold in bolds if bold not in best and acquisition(bold) in covered}
+        names = sorted(bold.path.name for bold in others)
+        findings.add("Files left out as other versions of a run", names)
+        bolds = [bold for bold in bolds if bold not in others]
+    versions = {(acquisition(bold), _desc(bold)) for bold in bolds}
+    if len(versions) > len(set(map(acquisition, bolds))):
+        descs = listing(sorted(set(map(_desc, bolds))), 30)
+        raise InputError(f"{path} has several versions of its runs. Give --desc one of: {descs}.")
+    findings.report(notes)
+    return bolds
+
+
+def _run_name(bold: BidsFile, siblings: list[BidsFile]) -> str:
+    parts = [f"ses-{bold.entities['session']}"] if "session" in bold.entities else []
+    siblings = [b for b in siblings if b.entities.get("task") == bold.entities.get("task")]
+    for key, short in _ACQUISITIONS.items():
+        if key in bold.entities and len({other.entities.get(key) for other in siblings}) > 1:
+            parts.append(f"{short}-{bold.entities[key]}")
+    run = bold.entities.get("run", "1")
+    return "_".join([*parts, f"run-{run}"]) if parts else run
+
+
+def _files_of(
+    bold: BidsFile,
+    siblings: list[BidsFile],
+    dataset: Dataset,
+    raws: list[Dataset],
+    event_sources: list[Dataset],
+) -> RunFiles:
+    events = next(filter(None, (source.nearest("events", bold) for source in event_sources)), [])
+    sidecars = (
+        file
+        for source in (*reversed(raws), dataset)
+        for group in source.inherited("sidecar", bold)
+        for file in group
+    )
+    masks = (
+        mask
+        for mask in dataset.nearest("mask", bold)
+        if mask.entities.get("space") == bold.entities.get("space") and not on_surface(bold.path)
+    )
+    return RunFiles(
+        name=_run_name(bold, siblings),
+        bold=bold.path,
+        sidecars=[file.path for file in sidecars],
+        events=[file.path for file in events],
+        confounds=[file.path for file in dataset.nearest("confounds", bold)],
+        masks=[file.path for file in masks],
+        entities={
+            "subject": _subject(bold),
+            **{
+                key: bold.entities[key]
+                for key in ("session", *_ACQUISITIONS)
+                if key in bold.entities
+            },
+            "task": _task(bold),
+            "run": bold.entities.get("run", "1"),
+        },
+    )
+
+
+def _unpaired_events(sources: list[Dataset], bolds: list[BidsFile]) -> list[str]:
+    """Events of the chosen subjects and task that hint at a lost run."""
+    siblings: dict[tuple[str, str | None], list[BidsFile]] = {}
+    for bold in bolds:
+        siblings.setdefault((_subject(bold), bold.entities.get("task")), []).append(bold)
+    unpaired = set()
+    for events in (file for source in sources for file in source.functional("events")):
+        own = siblings.get((_subject(events), events.entities.get("task")))
+        if own and not any(events.entities.items() <= bold.entities.items() for bold in own):
+            unpaired.add(events.path.name)
+    return sorted(unpaired)

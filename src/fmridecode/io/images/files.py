@@ -1,0 +1,48 @@
+"""Opening an image of any format."""
+
+from pathlib import Path
+
+from nibabel import Cifti2Image
+from nibabel.filebasedimages import FileBasedImage
+
+from fmridecode.io.images.cifti import cifti_image
+from fmridecode.io.images.gifti import GIFTI_EXTENSIONS, open_gifti
+from fmridecode.io.images.hemispheres import hemisphere_files
+from fmridecode.io.images.image import Image
+from fmridecode.io.images.nifti import EXTENSIONS, load_header, memory_image, volume_image
+
+__all__ = ["EXTENSIONS", "Image", "image_files", "main_file", "on_surface", "open_image"]
+
+_CIFTI_EXTENSIONS = (".dtseries.nii", ".dscalar.nii", ".dlabel.nii")
+
+
+def open_image(path: Path | FileBasedImage) -> Image:
+    """Read and check a header, and nothing of the values."""
+    if isinstance(path, FileBasedImage):
+        return memory_image(path)
+    if path.name.endswith(GIFTI_EXTENSIONS):
+        return open_gifti(path)
+    loaded = load_header(path)
+    read = cifti_image if isinstance(loaded, Cifti2Image) else volume_image
+    return read(path, loaded)
+
+
+def on_surface(path: Path) -> bool:
+    """By its name alone."""
+    return path.name.endswith(GIFTI_EXTENSIONS + _CIFTI_EXTENSIONS)
+
+
+def image_files(path: Path | FileBasedImage) -> list[Path]:
+    """The file, and the header or the other hemisphere that is read with it."""
+    if isinstance(path, FileBasedImage):
+        return []
+    if path.name.endswith((*GIFTI_EXTENSIONS, ".annot")):
+        return list(hemisphere_files(path).values())
+    if path.suffix in (".hdr", ".img"):
+        return [path.with_suffix(".img"), path.with_suffix(".hdr")]
+    return [path]
+
+
+def main_file(path: Path) -> Path:
+    """One name for the two files of a pair."""
+    return image_files(path)[0]

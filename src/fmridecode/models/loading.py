@@ -1,0 +1,38 @@
+"""Reading a saved model of any kind."""
+
+from collections.abc import Callable
+from pathlib import Path
+
+from fmridecode.align.template import Template
+from fmridecode.data.archive import Archive, damaged_model, read_archive
+from fmridecode.decode.annealing import AnnealingSearch
+from fmridecode.decode.ensemble import FacetEnsemble
+from fmridecode.decode.stored import read_ensemble, read_search
+from fmridecode.errors import InputError
+from fmridecode.models.decoder import Decoder
+from fmridecode.models.decoding_template import DecodingTemplate
+
+Model = Template | Decoder | FacetEnsemble | AnnealingSearch
+KINDS: dict[str, Callable[[Archive], Model]] = {
+    "template": Template.from_archive,
+    "decoding-template": DecodingTemplate.from_archive,
+    "decoder": Decoder.from_archive,
+    "facet-ensemble": read_ensemble,
+    "annealing-search": read_search,
+}
+
+
+def load(path: str | Path) -> Model:
+    """The model that ``.save(path)`` or a command wrote. Reading it runs no code from the file."""
+    archive = read_archive(path)
+    if archive.kind not in KINDS:
+        raise InputError(
+            f"{path} holds a model of the kind {archive.kind!r}, which this fmridecode does not "
+            "know. Upgrade fmridecode."
+        )
+    try:
+        return KINDS[archive.kind](archive)
+    except KeyError as error:
+        raise damaged_model(path, f"{error} is missing or unknown") from error
+    except (TypeError, ValueError) as error:
+        raise damaged_model(path, str(error).rstrip(".")) from error

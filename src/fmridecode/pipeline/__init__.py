@@ -1,0 +1,1 @@
+"""What commands share: inputs, subjects, failures, the cache and the outputs."""

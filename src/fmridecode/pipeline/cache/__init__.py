@@ -1,0 +1,1 @@
+"""Finished work on disk, and what tells whether it is still current."""

@@ -1,0 +1,63 @@
+"""Finished work on disk, each piece in a file that is named by its fingerprint."""
+
+import re
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, TypeVar
+
+from fmridecode.data.archive import read_archive
+from fmridecode.errors import InputError
+from fmridecode.parallel import console
+from fmridecode.pipeline.cache.archives import pack, unpack
+from fmridecode.pipeline.outputs.folder import Outputs, check_place, input_path
+from fmridecode.settings.commands import ReadingSettings
+
+Value = TypeVar("Value")
+_OURS = re.compile(r"[0-9a-f]{64}\.npz|\.[0-9a-f]{64}\.npz\.\w+\.partial")
+
+
+class Cache:
+    """A `shared` folder may serve other commands at the same time, so nothing in it is removed."""
+
+    def __init__(self, folder: Path, shared: bool) -> None:
+        self._folder, self._shared = folder, shared
+        self._used: set[Path] = set()
+
+    def load(self, key: str, name: str) -> Any:
+        """None for what is missing or damaged. `name` tells the user what was reused."""
+        try:
+            value = unpack(read_archive(self._path(key)))
+        except (InputError, KeyError):
+            return None
+        console.print(f"{name}: reused from {self._folder}")
+        return value
+
+    def save(self, key: str, value: Any) -> None:
+        pack(value).save(self._path(key))
+
+    def remember(self, key: str, name: str, work: Callable[[], Value]) -> Value:
+        if (value := self.load(key, name)) is None:
+            self.save(key, value := work())
+        return value
+
+    def tidy(self) -> None:
+        """Remove what earlier inputs, settings and killed commands left in a folder of our own."""
+        for path in () if self._shared else list(self._folder.glob("*")):
+            if _OURS.fullmatch(path.name) and path not in self._used:
+                path.unlink()
+
+    def _path(self, key: str) -> Path:
+        self._used.add(path := self._folder / f"{key}.npz")
+        return path
+
+
+def open_cache(input: Any, settings: ReadingSettings, outputs: Outputs | None) -> Cache | None:
+    """None for a library call that names no folder, since that must write nothing."""
+    if settings.cache is not None:
+        folder = settings.cache / "results"
+    elif outputs is not None:
+        folder = outputs.folder / "cache"
+    else:
+        return None
+    check_place(folder.resolve(), input_path(input))
+    return Cache(folder, shared=settings.cache is not None)

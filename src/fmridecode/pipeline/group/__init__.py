@@ -1,0 +1,1 @@
+"""From a source to subjects on the same columns, with paired alignment maps."""

@@ -1,0 +1,1 @@
+"""Raw scans, and the derivative that is made of them."""

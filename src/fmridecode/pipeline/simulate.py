@@ -1,0 +1,198 @@
+"""A simulated BIDS derivative with known condition patterns."""
+
+import json
+from collections.abc import Sequence
+from pathlib import Path
+
+import nibabel as nib
+import numpy as np
+import pandas as pd
+from scipy import ndimage
+
+from fmridecode import __version__
+from fmridecode.errors import InputError
+from fmridecode.features.response import regressors
+from fmridecode.io.images.nifti import open_volume
+from fmridecode.pipeline.outputs.formats import image_bytes
+
+NAME = "Simulated fmridecode study"
+VOXEL_MM = 3.0
+BASELINE = 1000.0
+NOISE = 10.0
+AUTOCORRELATION = 0.3
+BLOCK_SECONDS = 12.0
+REST_SECONDS = 12.0
+BLOCKS_PER_CONDITION = 2
+OWN_DETAIL = 0.5
+
+
+def simulate_study(
+    folder: str | Path,
+    *,
+    n_subjects: int = 2,
+    n_runs: int = 4,
+    conditions: Sequence[str] = ("face", "house", "tool", "word"),
+    signal: float = 0.6,
+    shape: tuple[int, int, int] = (12, 14, 10),
+    mask: str | Path | None = None,
+    seed: int = 0,
+    events: Sequence[pd.DataFrame] | None = None,
+    t_r: float = 2.0,
+    n_volumes: int | None = None,
+) -> Path:
+    """Write subjects ``01``, ``02``, ... doing task ``sim``, and return the folder.
+
+    Noise is smooth in space, AR(1) in time, and drifts. Each condition adds its own pattern to one
+    region at the back of the brain. Subjects share the patterns up to a smooth displacement of
+    about a voxel and some detail of their own.
+
+    Parameters
+    ----------
+    folder : path
+        New, empty, or an earlier simulation, which is replaced.
+    signal : float
+        The patterns' standard deviation during a long block, over the noise's. 0 is pure noise.
+    mask : path
+        An image whose grid and non-zero voxels are the brain, such as an MNI152 template. Used in
+        place of `shape`, which gives an ellipsoid of 3 mm voxels.
+    events : data frames with ``onset``, ``duration`` and ``trial_type``, one per run
+        Used in place of `n_runs` and `conditions`, which give two shuffled blocks per condition.
+    n_volumes : int
+        By default a run lasts until the response to its last event is over.
+    """
+    folder = Path(folder)
+    brain, affine = _brain(shape, mask)
+    _start_dataset(folder)
+    if events is not None:
+        conditions = sorted({name for table in events for name in _timed(table)["trial_type"]})
+        n_runs = len(events)
+    shared, *generators = np.random.default_rng(seed).spawn(n_subjects + 1)
+    # Fields are drawn in the brain's bounding box, which is half of an MNI grid.
+    inside = brain[ndimage.find_objects(brain.astype(np.uint8))[0]]
+    common = _smooth_field(shared, len(conditions), inside.shape)
+    region = _ellipsoid(inside.shape, centre=(0, -0.4, 0), radius=0.6)
+
+    for number, rng in enumerate(generators, start=1):
+        patterns = (signal * region * _individual(common, rng))[:, inside]
+        subject = f"sub-{number:02d}"
+        func = folder / subject / "func"
+        func.mkdir(parents=True, exist_ok=True)
+        for run in range(n_runs):
+            table = _blocks(conditions, rng) if events is None else events[run]
+            responses = _responses(_timed(table), conditions, t_r, n_volumes)
+            series = _noise(rng, len(responses), inside)
+            series += np.matmul(responses, patterns, dtype=np.float32)
+            bold = _volumes(BASELINE + NOISE * series, brain)
+            stem = f"{subject}_task-sim_run-{run + 1}"
+            table.to_csv(func / f"{stem}_events.tsv", sep="\t", index=False, na_rep="n/a")
+            _save(func / f"{stem}_desc-brain_mask.nii.gz", brain.astype(np.uint8), affine, t_r)
+            _save(func / f"{stem}_desc-preproc_bold.nii.gz", bold, affine, t_r)
+            sidecar = json.dumps({"RepetitionTime": t_r, "TaskName": "sim"})
+            (func / f"{stem}_desc-preproc_bold.json").write_text(sidecar)
+    return folder
+
+
+def _start_dataset(folder: Path) -> None:
+    description = folder / "dataset_description.json"
+    ours = description.is_file() and NAME.encode() in description.read_bytes()
+    if not ours and folder.is_dir() and any(folder.iterdir()):
+        raise InputError(f"{folder} holds files that were not simulated. Choose another folder.")
+    for earlier in folder.glob("sub-*/func/sub-*_task-sim_run-*"):
+        earlier.unlink()
+    for directory in [*folder.glob("sub-*/func/"), *folder.glob("sub-*/")]:
+        if not any(directory.iterdir()):
+            directory.rmdir()
+    folder.mkdir(parents=True, exist_ok=True)
+    content = {
+        "Name": NAME,
+        "BIDSVersion": "1.9.0",
+        "DatasetType": "derivative",
+        "GeneratedBy": [{"Name": "fmridecode", "Version": __version__}],
+        "Simulated": True,
+    }
+    description.write_text(json.dumps(content, indent=2) + "\n")
+
+
+def _brain(shape: tuple[int, int, int], mask: str | Path | None) -> tuple[np.ndarray, np.ndarray]:
+    """The brain's voxels, and the affine of their grid."""
+    if mask is None:
+        corner = -VOXEL_MM * (np.array(shape) - 1) / 2
+        affine = nib.affines.from_matvec(VOXEL_MM * np.eye(3), corner)
+        return _ellipsoid(shape, centre=(0, 0, 0), radius=1.0), affine
+    image = open_volume(Path(mask))
+    return image.volume().reshape(image.shape, order="F") != 0, image.affine
+
+
+def _ellipsoid(shape: tuple[int, ...], centre: tuple[float, ...], radius: float) -> np.ndarray:
+    """A ball in coordinates that run from -1 to 1 across the grid."""
+    axes = [(2 * np.arange(n) + 1) / n - 1 - c for n, c in zip(shape, centre, strict=True)]
+    return np.linalg.norm(np.meshgrid(*axes, indexing="ij"), axis=0) <= radius
+
+
+def _smooth_field(
+    rng: np.random.Generator, count: int, shape: tuple[int, ...], sigma: float = 0.8
+) -> np.ndarray:
+    """(count, *shape) Gaussian noise of unit variance, smoothed by `sigma` voxels."""
+    field = rng.standard_normal((count, *shape), dtype=np.float32)
+    ndimage.gaussian_filter(field, sigma, output=field, mode="wrap", axes=(1, 2, 3))
+    field /= field.std()
+    return field
+
+
+def _individual(common: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    shape = common.shape[1:]
+    places = np.indices(shape) + 0.6 * _smooth_field(rng, 3, shape, sigma=2.0)
+    moved = np.stack([ndimage.map_coordinates(p, places, mode="nearest") for p in common])
+    return (moved + OWN_DETAIL * _smooth_field(rng, len(common), shape)) / np.hypot(1, OWN_DETAIL)
+
+
+def _blocks(conditions: Sequence[str], rng: np.random.Generator) -> pd.DataFrame:
+    order = [
+        conditions[i] for _ in range(BLOCKS_PER_CONDITION) for i in rng.permutation(len(conditions))
+    ]
+    onsets = REST_SECONDS + (BLOCK_SECONDS + REST_SECONDS) * np.arange(len(order))
+    return pd.DataFrame({"onset": onsets, "duration": BLOCK_SECONDS, "trial_type": order})
+
+
+def _timed(events: pd.DataFrame) -> pd.DataFrame:
+    """The events that have an onset and a type. An instant evokes as much as half a second."""
+    usable = events.dropna(subset=["onset", "trial_type"])
+    return usable.assign(duration=usable["duration"].fillna(0).clip(lower=0.5))
+
+
+def _responses(
+    events: pd.DataFrame, conditions: Sequence[str], t_r: float, n_volumes: int | None
+) -> np.ndarray:
+    """(n_volumes, n_conditions) boxcars convolved with the double-gamma response."""
+    end = (events["onset"] + events["duration"]).max()
+    times = t_r * np.arange(n_volumes or int((end + 20) / t_r) + 10)
+    return regressors(
+        events.assign(condition=events["trial_type"]), np.array(conditions, str), times
+    )
+
+
+def _noise(rng: np.random.Generator, n_volumes: int, inside: np.ndarray) -> np.ndarray:
+    """(n_volumes, n_voxels) float32, for the voxels `inside`."""
+    field = _smooth_field(rng, n_volumes, inside.shape, sigma=0.6)
+    noise = field.reshape(n_volumes, -1).compress(inside.ravel(), axis=1)
+    for volume in range(1, n_volumes):
+        noise[volume] *= np.sqrt(1 - AUTOCORRELATION**2)
+        noise[volume] += AUTOCORRELATION * noise[volume - 1]
+    trends = np.polynomial.legendre.legvander(np.linspace(-1, 1, n_volumes), 2)
+    drifts = _smooth_field(rng, 3, inside.shape, sigma=2.0)[:, inside]
+    return noise + np.matmul(trends, drifts, dtype=np.float32)
+
+
+def _volumes(series: np.ndarray, brain: np.ndarray) -> np.ndarray:
+    """(*brain.shape, n_volumes), in NIfTI's order so that writing needs no transposition."""
+    bold = np.zeros((*brain.shape, len(series)), np.float32, order="F")
+    for volume, values in enumerate(series):
+        bold[..., volume][brain] = values
+    return bold
+
+
+def _save(path: Path, values: np.ndarray, affine: np.ndarray, t_r: float) -> None:
+    image = nib.Nifti1Image(values, affine)
+    image.header.set_zooms((*nib.affines.voxel_sizes(affine), t_r)[: values.ndim])
+    image.header.set_xyzt_units("mm", "sec")
+    path.write_bytes(image_bytes(image, path.name))

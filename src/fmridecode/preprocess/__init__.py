@@ -1,1 +1,0 @@
-"""A raw run to a clean run in a standard space."""

@@ -1,0 +1,1 @@
+"""Raw runs to MNI space."""

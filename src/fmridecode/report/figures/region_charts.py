@@ -1,0 +1,63 @@
+"""Plots of regions' scores: a dot and an interval each, filled where the corrected test passes."""
+
+import numpy as np
+import pandas as pd
+from matplotlib.figure import Figure
+from matplotlib.ticker import PercentFormatter
+
+from fmridecode.report.figures.charts import blank_chart, method_rows
+from fmridecode.report.figures.gallery import ACCENT, INK, MUTED
+from fmridecode.report.text.overall import Row
+from fmridecode.stats.null import significant
+
+SUBJECT_COLOUR = "#aab3bf"
+
+
+def named_chart(rows: list[Row], scores: pd.DataFrame) -> Figure:
+    """A row per region, in the given order."""
+    table = pd.DataFrame(rows)
+    names, y = [str(name) for name in table["roi"]], np.arange(len(table))
+    figure, axes = method_rows(names, table["chance"].mean(), 0.36 if len(y) <= 10 else 0.24)
+    places, values = _subjects(table, scores)
+    axes.plot(values, places, "o", color=SUBJECT_COLOUR, ms=4, mew=0, clip_on=False)
+    axes.hlines(y, table["ci_low"], table["ci_high"], color=_colours(table), lw=1.6, zorder=3)
+    axes.scatter(
+        table["balanced_accuracy"],
+        y,
+        s=42,
+        facecolors=np.where(significant(table["p_corrected"]), ACCENT, "white"),
+        edgecolors=_colours(table),
+        zorder=4,
+        clip_on=False,
+    )
+    return figure
+
+
+def ranked_chart(rows: list[Row], scores: pd.DataFrame) -> Figure:
+    """A column per region, from the highest score down."""
+    table = pd.DataFrame(rows).sort_values("balanced_accuracy", ascending=False, kind="stable")
+    figure, axes = blank_chart(height=3.2, left=0.8)
+    x, chance, colours = np.arange(len(table)) + 1, table["chance"].mean(), _colours(table)
+    places, values = _subjects(table, scores)
+    axes.plot(places + 1, values, ".", color=SUBJECT_COLOUR, ms=2, mew=0, rasterized=True)
+    axes.vlines(x, table["ci_low"], table["ci_high"], color=colours, lw=0.8, alpha=0.35)
+    axes.scatter(x, table["balanced_accuracy"], s=9, c=colours, linewidths=0, zorder=3)
+    axes.axhline(chance, color=INK, linestyle="--", linewidth=0.8)
+    axes.set(xlim=(-0.005 * len(x), 1.005 * len(x) + 1), ylim=(0, 1.01))
+    axes.yaxis.set_major_formatter(PercentFormatter(1))
+    axes.set_xlabel("Regions, from the highest score down", size=9, color=INK)
+    axes.set_ylabel("Balanced accuracy", size=9, color=INK)
+    return figure
+
+
+def _colours(table: pd.DataFrame) -> list[str]:
+    return [ACCENT if passed else MUTED for passed in significant(table["p_corrected"])]
+
+
+def _subjects(table: pd.DataFrame, scores: pd.DataFrame) -> tuple[np.ndarray, np.ndarray]:
+    """The place and the score of each subject's point. A subject keeps one offset throughout."""
+    places = pd.Index(table["roi"]).get_indexer(pd.Index(scores["roi"]))
+    subjects, names = pd.factorize(scores["subject"])
+    offsets = np.linspace(-0.4, 0.4, len(names) + 2)[1:-1]
+    shown = places >= 0
+    return (places + offsets[subjects])[shown], scores["balanced_accuracy"].to_numpy()[shown]

@@ -1,0 +1,53 @@
+"""The section on permutation tests: each tested method's true score beside its null."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from matplotlib.figure import Figure
+
+from fmridecode.evaluate.result import Evaluation
+from fmridecode.report.figures.charts import method_rows
+from fmridecode.report.figures.gallery import ACCENT, MUTED, Gallery
+from fmridecode.report.sections.common import Section
+from fmridecode.report.text.overall import overall
+
+MAX_SPIKES, N_BINS = 120, 50
+HEIGHT = 0.75  # of a row
+
+
+def nulls(evaluation: Evaluation, gallery: Gallery) -> Section | None:
+    if "null" not in evaluation.tables:
+        return None
+    rows = [row for row in overall(evaluation) if row["n_tested"]]
+    untested = [row["method"] for row in overall(evaluation) if not row["n_tested"]]
+    chart = gallery.add(null_chart([_test(evaluation, row) for row in rows], rows), "null")
+    return Section(
+        "nulls", "Permutation tests", {"rows": rows, "untested": untested, "chart": chart}
+    )
+
+
+def _test(evaluation: Evaluation, row: dict[str, Any]) -> tuple[pd.Series, np.ndarray]:
+    """Counts by score, and the true scores to match: the group's mean, or each subject's."""
+    method, scores = row["method"], evaluation.scores
+    if row["n_subjects"] > 1 and row["n_permutations"]:
+        null, observed = evaluation.tables["group_null"], np.array([row["balanced_accuracy"]])
+    else:
+        null = evaluation.tables["null"]
+        observed = scores.loc[scores["method"] == method, "balanced_accuracy"].to_numpy()
+    return null[null["method"] == method].groupby("balanced_accuracy")["count"].sum(), observed
+
+
+def null_chart(tests: list[tuple[pd.Series, np.ndarray]], rows: list[dict[str, Any]]) -> Figure:
+    """A spike per distinct score: bins would beat against the few values that a score can take."""
+    labels, chance = [row["method"] for row in rows], rows[0]["chance"]
+    figure, axes = method_rows(labels, chance, row_height=max(1.3 / len(rows), 0.45))
+    for row, (counts, observed) in enumerate(tests):
+        scores, heights = counts.index.to_numpy(), counts.to_numpy()
+        if len(scores) > MAX_SPIKES:
+            heights, edges = np.histogram(scores, N_BINS, weights=heights)
+            scores = (edges[:-1] + edges[1:]) / 2
+        floor = row + HEIGHT / 2
+        axes.vlines(scores, floor, floor - HEIGHT * heights / heights.max(), color=MUTED, lw=2)
+        axes.vlines(observed, floor, floor - HEIGHT, color=ACCENT, lw=2, alpha=0.8, clip_on=False)
+    return figure

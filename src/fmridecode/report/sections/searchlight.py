@@ -1,0 +1,52 @@
+"""The sections of a searchlight's page."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from fmridecode.evaluate.result import Evaluation
+from fmridecode.report.figures.brain import Scale, peak_column, slice_figure
+from fmridecode.report.figures.gallery import Gallery
+from fmridecode.report.sections.common import Section
+from fmridecode.report.text.wording import subject_title
+from fmridecode.stats.null import ALPHA, significant
+
+MAX_SUBJECTS = 12
+MAX_PEAKS = 10
+
+
+def group_map(evaluation: Evaluation, gallery: Gallery) -> Section | None:
+    rows = evaluation.tables["searchlight"]
+    if not rows["subject"].isna().any():
+        return None
+    row = rows[rows["subject"].isna()].to_dict("records")[0] | {"subject": None}
+    return Section("group_searchlight", "Group", _drawn(evaluation, row, gallery))
+
+
+def subject_maps(evaluation: Evaluation, gallery: Gallery) -> Section:
+    rows = evaluation.tables["searchlight"].dropna(subset="subject").to_dict("records")
+    shown = [_drawn(evaluation, row, gallery) for row in rows[:MAX_SUBJECTS]]
+    title = "Subjects" if len(rows) > 1 else subject_title(rows[0]["subject"])
+    return Section("searchlights", title, {"rows": rows, "shown": shown})
+
+
+def _drawn(evaluation: Evaluation, row: dict[Any, Any], gallery: Gallery) -> dict[str, Any]:
+    """A map's pictures, whole and as far as it is significant, and its highest peaks."""
+    subject, name = row["subject"], row["subject"] or "Group"
+    maps = {m.kind: m for m in evaluation.maps if m.subject == subject}
+    space, points = maps["accuracy"].space, 100 * (maps["accuracy"].values - row["chance"])
+    limit = max(float(np.abs(points).max()), 1.0)
+    views = {"accuracy": ("accuracy above chance", points, Scale(0.6 * limit, limit))}
+    peaks = []
+    if row["n_permutations"] and row["n_significant"]:
+        kept = points * significant(10.0 ** -maps["logp"].values)
+        views["significant"] = (f"where corrected p ≤ {ALPHA}", kept, Scale(1e-3, limit))
+        owners = evaluation.tables["peaks"]["subject"]
+        own = pd.isna(owners) if subject is None else owners == subject
+        peaks = evaluation.tables["peaks"][own].to_dict("records")
+    pictures = []
+    for kind, (detail, values, scale) in views.items():
+        figure = slice_figure(space, values, peak_column(points), scale, "points")
+        pictures.append({"title": name, "detail": detail, "src": gallery.add(figure, name, kind)})
+    return {"row": row, "pictures": pictures, "peaks": peaks[:MAX_PEAKS], "n_peaks": len(peaks)}

@@ -1,0 +1,1 @@
+"""The answer, the notes and the methods paragraph."""

@@ -1,0 +1,131 @@
+"""The answer of a command that scores decoders: the score, its tests, and their limits."""
+
+import numpy as np
+import pandas as pd
+
+from fmridecode.evaluate.comparisons import REFERENCE
+from fmridecode.evaluate.result import Evaluation
+from fmridecode.evaluate.significance import confounded_subjects
+from fmridecode.report.text.overall import Row, by_region, lead_method, overall, ranked
+from fmridecode.report.text.wording import counted, failed, opening, p_equals, too_few
+from fmridecode.stats.group import prevalence_low
+from fmridecode.stats.null import ALPHA, significant
+
+
+def decoded(evaluation: Evaluation) -> str:
+    if "scores" not in evaluation.tables:
+        return "No subject could be decoded."
+    method = lead_method(evaluation.scores["method"].unique())
+    if method is None:
+        return "Only circular scores were computed, and they are inflated by construction."
+    rows = [row for row in overall(evaluation) if row["method"] == method]
+    scores = evaluation.scores[evaluation.scores["method"] == method]
+    if by_region(evaluation):
+        sentences = _regions(evaluation, rows, scores)
+    else:
+        sentences = [_whole(evaluation, rows[0]), _own_tests(evaluation, rows[0])]
+    subjects = set(scores["subject"])
+    if not any(row["p_value"] >= 0 for row in rows):
+        sentences.append(_why_untested(evaluation, method))
+    elif len(subjects) > 1:
+        sentences.append(too_few(len(subjects - confounded_subjects(evaluation))))
+    return " ".join(filter(None, sentences))
+
+
+def _whole(evaluation: Evaluation, row: Row) -> str:
+    """The balanced accuracy, with its interval and its test, beside chance."""
+    method, several, support = row["method"], row["n_subjects"] > 1, []
+    if row["ci_low"] >= 0:
+        support.append(f"95% CI {row['ci_low']:.1%} to {row['ci_high']:.1%}")
+    if row["p_value"] >= 0:
+        support.append(p_equals(row["p_value"]) + (" over subjects" if several else ""))
+    brackets = f" ({'; '.join(support)})" if support else ""
+    return (
+        f"{opening(evaluation)} {method} decoder reached a {'mean ' if several else ''}"
+        f"balanced accuracy of {row['balanced_accuracy']:.1%} in "
+        f"{counted(row['n_subjects'], 'subject')}{brackets}, where chance is {row['chance']:.1%}"
+        f"{_gain(evaluation, method)}{_own_maps(evaluation, method)}"
+        f"{failed(evaluation, 'decoded')}."
+    )
+
+
+def _own_tests(evaluation: Evaluation, lead: Row) -> str:
+    """The subjects' own tests. They are never lent to another method, so they name theirs."""
+    row = next((row for row in [lead, *overall(evaluation)] if row["n_tested"]), None)
+    if row is None or (row is lead and row["n_subjects"] == 1):
+        return ""
+    found = p_equals(row["p_value"])
+    if row["n_subjects"] > 1:
+        found = f"p ≤ {ALPHA} in {_k_of_n(row['n_significant'], row['n_tested'])}"
+    if row is lead:
+        return f"Their own tests give {found}."
+    return (
+        f"Only the {row['method']} decoder ({row['balanced_accuracy']:.1%}) was tested by "
+        f"permutation: {found}."
+    )
+
+
+def _k_of_n(k: int, n: int) -> str:
+    count = f"{k} of {counted(n, 'subject')}"
+    percent = int(100 * prevalence_low(k, n, ALPHA))
+    if percent == 0:
+        return f"{count}, so the effect may be rare or absent in the population"
+    return f"{count}, so at least {percent}% of the population has an effect (95% bound)"
+
+
+def _regions(evaluation: Evaluation, rows: list[Row], scores: pd.DataFrame) -> list[str]:
+    """Only corrected tests are quoted, and no interval, since the region is picked by its score."""
+    best, n_subjects = ranked(rows)[0], scores["subject"].nunique()
+    regions, subjects = counted(len(rows), "region"), counted(n_subjects, "subject")
+    n_passed = sum(significant(row["p_corrected"]) for row in rows)
+    did = f"scored {regions} in {subjects}"
+    if any(row["p_corrected"] >= 0 for row in rows) and not (
+        n_subjects > 1 and too_few(n_subjects)
+    ):
+        did = f"is above chance in {n_passed} of {regions} in {subjects} (corrected p ≤ {ALPHA})"
+    test = f" (corrected {p_equals(best['p_corrected'])})" if best["p_corrected"] >= 0 else ""
+    which = "The best region" if len(rows) > 1 else "The region"
+    caveat = "; as the best of several, that score is optimistic" if len(rows) > 1 else ""
+    sentences = [
+        f"{opening(evaluation)} {best['method']} decoder {did}{failed(evaluation, 'decoded')}.",
+        f"{which} is {best['roi']}, with a {'mean ' if best['n_subjects'] > 1 else ''}balanced "
+        f"accuracy of {best['balanced_accuracy']:.1%}{test}, where chance is "
+        f"{best['chance']:.1%}{caveat}.",
+    ]
+    least = scores.groupby("subject")["p_corrected"].min().dropna()
+    if n_subjects > 1 and len(least):
+        found = _k_of_n(int(significant(least).sum()), len(least))
+        sentences.append(f"Some region passes the subject's own corrected test in {found}.")
+    return sentences
+
+
+def _why_untested(evaluation: Evaluation, method: str) -> str:
+    place, scores = evaluation.tables.get("place"), evaluation.scores
+    permutations = evaluation.settings.get("permutations")
+    if not evaluation.settings or (place is not None and place["confounded"].any()):
+        return ""  # the answer opens with the place's control
+    if permutations == 0:
+        return "There is no p-value, because --permutations 0 turns tests off."
+    if scores["subject"].nunique() > 1:
+        return "The group has no p-value, because no two subjects have a score to compare."
+    if permutations is None and method != "linear":
+        return f"The {method} decoder has a p-value only with --permutations N."
+    return "There is no p-value, because the design allows no valid relabelling."
+
+
+def _gain(evaluation: Evaluation, method: str) -> str:
+    tests = evaluation.tables.get("comparisons")
+    if tests is None or method not in set(tests["method"]):
+        return ""
+    test = tests.set_index("method").loc[method]
+    points, p_value = round(100 * test["difference"], 1), test["p_holm"]
+    gain = f"{abs(points)} points {'above' if points > 0 else 'below'}" if points else "level with"
+    verdict = "untested" if np.isnan(p_value) else f"corrected {p_equals(p_value)}"
+    return f"; that is {gain} {test['baseline']} alignment ({verdict})"
+
+
+def _own_maps(evaluation: Evaluation, method: str) -> str:
+    own = evaluation.scores.loc[evaluation.scores["method"] == REFERENCE, "balanced_accuracy"]
+    if own.empty or method == REFERENCE:
+        return ""
+    return f"; each subject's own alignment maps alone give {own.mean():.1%}"

@@ -1,0 +1,76 @@
+"""Each method's result over all subjects, and which of them the report quotes."""
+
+from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from fmridecode.evaluate.comparisons import BASELINE
+from fmridecode.evaluate.result import Evaluation, is_circular
+from fmridecode.evaluate.significance import slice_keys
+from fmridecode.stats.null import significant
+
+PREFERRED = (
+    *("ensemble", "ensemble-paper"),
+    *("template-auto", "template-ot", "template-procrustes"),
+    *("pairwise-ot", "pairwise-procrustes", BASELINE),
+)
+_MEANS = ["accuracy", "balanced_accuracy", "auc", "precision", "recall", "f1", "chance", "n_voxels"]
+_INFERENCE = [
+    *("ci_low", "ci_high", "p_value", "p_corrected"),
+    *("p_any", "prevalence_low", "n_permutations"),
+]
+
+Row = dict[str, Any]
+
+
+def lead_method(methods: Iterable[str]) -> str | None:
+    """The method to quote, chosen by name: picking the best score would inflate it."""
+    valid = [method for method in methods if not is_circular(method)]
+    return next((method for method in (*PREFERRED, *valid) if method in valid), None)
+
+
+def by_region(evaluation: Evaluation) -> bool:
+    return "roi" in evaluation.scores
+
+
+def overall(evaluation: Evaluation) -> list[Row]:
+    """A row per method and region: means, and the inference of the group or the one subject.
+
+    `n_tested` counts the subjects that have a test of their own, and `n_significant` those who
+    pass it.
+    """
+    scores = evaluation.scores
+    keys = ["method", *slice_keys(scores)]
+    counted = scores.reindex(columns=[*keys, *_MEANS]).assign(
+        n_subjects=1,
+        n_tested=scores["p_value"].notna(),
+        n_significant=significant(scores["p_value"]),
+    )
+    totals = dict.fromkeys(["n_subjects", "n_tested", "n_significant"], "sum")
+    table = counted.groupby(keys, sort=False).agg(dict.fromkeys(_MEANS, "mean") | totals)
+    inference = evaluation.tables.get("group", pd.DataFrame())
+    if scores["subject"].nunique() == 1:
+        inference = scores.assign(p_any=scores["p_value"])
+    inference = inference.reindex(columns=[*keys, *_INFERENCE]).set_index(keys).astype(float)
+    table[_INFERENCE] = inference.reindex(table.index).to_numpy()
+    table["n_permutations"] = np.nan_to_num(table["n_permutations"]).astype(int)
+    records: list[Any] = table.reset_index().to_dict("records")
+    return records
+
+
+def ranked(rows: Iterable[Row]) -> list[Row]:
+    """Regions that pass their corrected test, then the others, each from the highest score down."""
+    return sorted(
+        rows, key=lambda row: (not significant(row["p_corrected"]), -row["balanced_accuracy"])
+    )
+
+
+def best_region(evaluation: Evaluation) -> str | None:
+    """That of the lead method, or None without regions."""
+    if not by_region(evaluation):
+        return None
+    method = lead_method(evaluation.scores["method"].unique())
+    rows = ranked(row for row in overall(evaluation) if row["method"] == method)
+    return rows[0]["roi"] if rows else None

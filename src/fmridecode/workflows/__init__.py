@@ -1,1 +1,0 @@
-"""One file per command: settings, reading, evaluation and outputs."""
