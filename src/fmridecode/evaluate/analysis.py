@@ -94,8 +94,15 @@ class Partition:
             timed = "onset" in self.rows or self.one_run
             return relabelling(codes, cells, named=self.crossed, timed=timed)
         name = min(pure, key=lambda name: len(set(pure[name])))
-        nested = "values" in units and name == "runs" and _is_constant(units["values"], cells)
-        return WholeUnits(codes, pure[name], units["values"] if nested else None, name)
+        strata = None
+        if self.values is not None and "values" in pure:
+            # The sets were balanced under the true labels, and so must stay under the others.
+            strata = _dealt(self.values, self.codes)[rows]
+        elif self.values is not None:
+            strata = self.values[rows]
+        if strata is not None and not _is_constant(strata, pure[name]):
+            strata = None
+        return WholeUnits(codes, pure[name], strata, name)
 
     def relabellings(self, count: int, rng: np.random.Generator) -> np.ndarray:
         """(count, n_samples) class codes."""
@@ -285,7 +292,16 @@ def _places(rows: pd.DataFrame, testable: np.ndarray) -> dict[str, tuple[np.ndar
 
 
 def _value_sets(values: np.ndarray, codes: np.ndarray) -> dict[str, tuple[np.ndarray, np.ndarray]]:
-    """For each set of values, masks of the rows that are outside it and that are in it.
+    """For each set of values, masks of the rows that are outside it and that are in it."""
+    sets = _dealt(values, codes)
+    return {
+        listing(pd.unique(values[sets == number]), 3): (sets != number, sets == number)
+        for number in range(sets.max() + 1)
+    }
+
+
+def _dealt(values: np.ndarray, codes: np.ndarray) -> np.ndarray:
+    """Each row's set of values.
 
     Values that belong to one class are dealt class by class, so that no fold trains on fewer of
     the class that it tests.
@@ -297,10 +313,7 @@ def _value_sets(values: np.ndarray, codes: np.ndarray) -> dict[str, tuple[np.nda
         count = int(np.clip(np.bincount(owners).min(), 2, MOST_SETS))
     dealt = np.empty(len(names), int)
     dealt[np.argsort(owners, kind="stable")] = np.arange(len(names)) % count
-    return {
-        listing(names[dealt == number], 3): (dealt[numbers] != number, dealt[numbers] == number)
-        for number in range(count)
-    }
+    return dealt[numbers]
 
 
 def _is_constant(labels: np.ndarray, units: np.ndarray) -> bool:
