@@ -152,7 +152,7 @@ def test_runs_that_share_no_condition_do_not_suit_within(cohort):
     rows = cohort.rows
     table = cohort.write(rows.assign(run=rows["use"]))
     assert "No two conditions occur in two runs" in check(table).obstacles["within"]["s0"][0]
-    with pytest.raises(InputError, match="No condition occurs in two runs"):
+    with pytest.raises(InputError, match="No two conditions occur in two runs"):
         within(table)
 
 

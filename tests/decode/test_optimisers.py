@@ -4,7 +4,7 @@ import pytest
 from fmridecode.decode.annealing import anneal, temperatures
 from fmridecode.decode.optimisers import OPTIMISERS
 
-OPTIMISERS = {"annealing": anneal, **OPTIMISERS}
+ALL = {"annealing": anneal, **OPTIMISERS}
 
 
 def search(name, budget, seed=0):
@@ -16,12 +16,12 @@ def search(name, budget, seed=0):
         return energies[-1]
 
     schedule, rng = temperatures("short", budget), np.random.RandomState(seed)
-    standing = OPTIMISERS[name](energy, np.zeros(6, bool), schedule, rng)
+    standing = ALL[name](energy, np.zeros(6, bool), schedule, rng)
     return np.array(points), np.array(energies), standing
 
 
 @pytest.mark.parametrize("budget", [1, 4, 37])
-@pytest.mark.parametrize("name", OPTIMISERS)
+@pytest.mark.parametrize("name", ALL)
 def test_the_budget_is_exact_and_the_seed_decides(name, budget):
     points, _, standing = search(name, budget)
     assert len(points) == len(standing) == budget

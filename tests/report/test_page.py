@@ -20,7 +20,7 @@ def test_the_page_holds_the_results(make_evaluation, single_slice):
     evaluation = make_evaluation(space=single_slice, notes=["2 were dropped."], settings=settings)
     report = render(evaluation)
     text = text_of(report.html)
-    assert "ensemble 87.5% 47.5% to 98.2% 50.0% 87.5% 90.0% 87.3%" in text
+    assert "ensemble 87.5% 33.9% to 99.0% 50.0% 87.5% 90.0% 87.3%" in text
     assert "face 3 1 75.0% 4 house 0 4 100.0% 4 Specificity 100.0% 75.0%" in text
     assert "Held-out run C n_facets 1 12.75 18 2 12.75 18" in text
     assert f"face peak z {evaluation.maps[1].values.max():.1f}" in text

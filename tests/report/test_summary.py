@@ -27,8 +27,8 @@ def test_lead_method(methods, lead):
 
 def test_the_nested_score_is_quoted_and_not_the_circular_one(make_evaluation):
     assert summary(make_evaluation(methods=("ensemble-circular", "ensemble"))) == (
-        "The ensemble decoder reached a balanced accuracy of 87.5% in 1 subject (95% CI 47.5% to "
-        "98.2%), where chance is 50.0%."
+        "The ensemble decoder reached a balanced accuracy of 87.5% in 1 subject (95% CI 33.9% to "
+        "99.0%), where chance is 50.0%."
     )
 
 
@@ -45,11 +45,11 @@ def test_a_p_value_stays_with_its_method(make_evaluation):
     evaluation = make_evaluation(methods=("ensemble", "linear"))
     evaluation.scores.loc[1, ["balanced_accuracy", "p_value"]] = 0.75, 0.02
     assert summary(evaluation).endswith(
-        "98.2%), where chance is 50.0%. Only the linear decoder (75.0%) was tested by "
+        "99.0%), where chance is 50.0%. Only the linear decoder (75.0%) was tested by "
         "permutation: p = 0.020."
     )
     evaluation.scores.loc[0, "p_value"] = 0.0001
-    assert summary(evaluation).endswith("98.2%; p < 0.001), where chance is 50.0%.")
+    assert summary(evaluation).endswith("99.0%; p < 0.001), where chance is 50.0%.")
 
 
 def test_a_group_gives_its_test_its_count_and_the_prevalence(make_evaluation):

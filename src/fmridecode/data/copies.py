@@ -25,6 +25,7 @@ _SHARED_NOISE = 0.15  # the least correlation between the noise of a run and of 
 _FEW_COLUMNS = 4  # on so few voxels, unrelated maps are proportional by chance
 _SKETCH = 96  # random projections that stand for a map
 _RUN_COLUMNS = 256  # voxels that stand for a run
+_ROWS_AT_ONCE = 128
 _COLUMNS_AT_ONCE = 4096
 _BUCKET, _ROUNDS = 512, 12
 
@@ -212,14 +213,19 @@ def _neighbours(points: np.ndarray, owners: np.ndarray) -> tuple[np.ndarray, np.
     """
     nearest, distances = np.arange(len(points)), np.full((len(points), 3), np.inf)
     present = np.flatnonzero(points.any(axis=1))
-    for bucket in _buckets(points, present):
-        own = points[bucket]
-        likeness = np.abs(own @ own.T)
-        likeness[owners[bucket, None] == owners[bucket]] = -1
+    pieces = (
+        (candidates[first : first + _ROWS_AT_ONCE], candidates)
+        for candidates in _buckets(points, present)
+        for first in range(0, len(candidates), _ROWS_AT_ONCE)
+    )
+    for bucket, candidates in pieces:
+        own, others = points[bucket], points[candidates]
+        likeness = np.abs(own @ others.T)
+        likeness[owners[bucket, None] == owners[candidates]] = -1
         best = likeness.argmax(axis=1)
         # Formed, since the root of one less a cosine would have only half of the digits.
-        signs = np.where(np.einsum("ij,ij->i", own, own[best]) < 0, -1, 1)
-        gaps = np.linalg.norm(own - signs[:, None] * own[best], axis=1)
+        signs = np.where(np.einsum("ij,ij->i", own, others[best]) < 0, -1, 1)
+        gaps = np.linalg.norm(own - signs[:, None] * others[best], axis=1)
         top = np.empty((len(bucket), 3))
         for rank in range(3):
             places = np.arange(len(bucket)), likeness.argmax(axis=1)
@@ -229,9 +235,9 @@ def _neighbours(points: np.ndarray, owners: np.ndarray) -> tuple[np.ndarray, np.
         closer = found[:, 0] < distances[bucket, 0]
         # A neighbour that an earlier bucket found, and that this one lacks, is the second now.
         displaced = np.maximum(found[:, 0], distances[bucket, 0])
-        displaced[nearest[bucket] == bucket[best]] = np.inf
+        displaced[nearest[bucket] == candidates[best]] = np.inf
         found[:, 1] = np.minimum(found[:, 1], displaced)
-        nearest[bucket[closer]] = bucket[best[closer]]
+        nearest[bucket[closer]] = candidates[best[closer]]
         distances[bucket] = np.minimum(distances[bucket], found)
     return nearest, distances
 

@@ -79,10 +79,11 @@ class GroupDecoder:
 
     def patterns(self, maps: np.ndarray) -> np.ndarray:
         """(n_classes, n_voxels) activation patterns, from the maps that it was fitted on."""
-        amounts, inverse = self._from_centre(self.with_centre, np.einsum("ij,ij->i", maps, maps))
+        # Of the maps as they are: scaling each to unit length would bend the regression.
+        amounts = centre_amounts(self.with_centre, self.with_centre @ self.centre, self.unitless)
         products = maps @ (self.coef.T @ maps).T
         products -= np.outer(amounts, self.centre @ products)
-        mixing = pattern_mixing(products * inverse[:, None]) * inverse
+        mixing = pattern_mixing(products)
         mixing -= np.outer(mixing @ amounts, self.centre)
         return mixing.astype(maps.dtype) @ maps
 
