@@ -5,7 +5,7 @@ from sklearn.linear_model import Ridge as Reference
 from fmridecode.decode.linear import Ridge
 
 
-@pytest.mark.parametrize("n_voxels", [3, 12, 200])
+@pytest.mark.parametrize("n_voxels", [3, 12, 30, 200])
 def test_one_factorisation_gives_every_splits_ridge(rng, n_voxels):
     X, targets = 50 + rng.normal(size=(40, n_voxels)), rng.normal(size=(40, 2))
     splits = [(np.arange(5, 40), np.arange(5)), (np.arange(15), np.array([33, 20]))]

@@ -1,8 +1,8 @@
 """The linear baseline: ridge regression on class indicators, for all folds from one fit.
 
-With the hat matrix H of all rows, a fit without the rows R predicts them as (I - H_RR)^-1 H_RT y_T,
-where T is the other rows. The penalty comes from the samples' size, so nothing that is
-costly depends on a label or on a fold.
+With the hat matrix H of all rows, a fit without the rows R misses them by (I - H_RR)^-1 r_R,
+where r is the residuals of the fit to all rows. The penalty comes from the samples' size, so
+nothing that is costly depends on a label or on a fold.
 """
 
 from collections.abc import Callable, Sequence
@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
-from scipy.linalg import lapack, solve_triangular
+from scipy.linalg import blas, cho_factor, cho_solve, lapack
 
 # The penalty is this many times a voxel's sum of squares. Where samples abound that would waste
 # what they tell of the covariance, so it is at most that many times a sample's.
@@ -32,25 +32,20 @@ class Ridge:
     @classmethod
     def of(cls, X: np.ndarray, n_means: int = 1) -> Self:
         """For (n, p) samples, from which `n_means` means were or will be subtracted."""
-        (n, p), mean = X.shape, X.mean(axis=0, dtype=float).astype(X.dtype)
+        n, p = X.shape
         if n <= p:
-            products = np.zeros((n, n))
-            for first in range(0, p, _COLUMNS_AT_ONCE):
-                part = (
-                    X[:, first : first + _COLUMNS_AT_ONCE] - mean[first : first + _COLUMNS_AT_ONCE]
-                )
-                products += part @ part.T
-            products -= products.mean(axis=0)  # what rounding left of the mean
-            products -= products.mean(axis=1, keepdims=True)
+            products = _sample_products(X)
         else:
-            centred = X - X.mean(axis=0, dtype=float)
+            factor = np.empty((n, p + 1), order="F")
+            centred = np.subtract(X, X.mean(axis=0, dtype=float), out=factor[:, :p])
             products = centred.T @ centred
         penalty = _penalty(float(products.trace()), max(n - n_means, 1), p)
         products.flat[:: len(products) + 1] += penalty
         root = lapack.dpotrf(products.T, lower=True, overwrite_a=True)[0]
         if n > p:
-            whitened = solve_triangular(root, centred.T, lower=True, check_finite=False).T
-            return cls(np.column_stack([whitened, np.full(n, n**-0.5)]), False, penalty)
+            blas.dtrsm(1.0, root, centred, side=1, lower=True, trans_a=1, overwrite_b=True)
+            factor[:, p] = n**-0.5
+            return cls(np.ascontiguousarray(factor), False, penalty)
         inverse = lapack.dpotri(root, lower=True, overwrite_c=True)[0]
         inverse += np.tril(inverse, -1).T
         inverse *= penalty
@@ -59,36 +54,58 @@ class Ridge:
 
     def predictor(self, splits: Sequence[Split]) -> Predictor:
         """From (n, m) targets to what each split's training rows predict for its test rows."""
-        matrix, operators = self.matrix, []
+        corrections = []
         for train, test in splits:
-            out = np.ones(len(matrix), bool)
+            out = np.ones(len(self.matrix), bool)
             out[train] = False
-            removed = np.flatnonzero(out)
-            operators.append((removed, self._operator(removed, removed.searchsorted(test))))
+            corrections.append((test, self._correction(np.flatnonzero(out), test)))
 
         def predict(targets: np.ndarray) -> list[np.ndarray]:
-            if self.fewer:
-                return [operator @ targets for _, operator in operators]
-            sums = matrix.T @ targets
-            return [own @ (sums - matrix[rows].T @ targets[rows]) for rows, own in operators]
+            residuals = self._residuals(targets)
+            return [targets[test] - missed(residuals) for test, missed in corrections]
 
         return predict
 
     def weights(self, X: np.ndarray, targets: np.ndarray) -> np.ndarray:
         """(m, p) weights of the fit to all rows."""
-        matrix = self.matrix
-        residuals = matrix @ targets if self.fewer else targets - matrix @ (matrix.T @ targets)
-        return (residuals.T / self.penalty).astype(X.dtype) @ (X - X.mean(axis=0))
+        return (self._residuals(targets).T / self.penalty).astype(X.dtype) @ (X - X.mean(axis=0))
 
-    def _operator(self, removed: np.ndarray, tested: np.ndarray) -> np.ndarray:
-        rows = self.matrix[removed]
+    def _residuals(self, targets: np.ndarray) -> np.ndarray:
+        matrix = self.matrix
+        return matrix @ targets if self.fewer else targets - matrix @ (matrix.T @ targets)
+
+    def _correction(self, removed: np.ndarray, test: np.ndarray) -> Callable[..., np.ndarray]:
+        """From the residuals of all rows to those of `test` in a fit without `removed`."""
+        matrix = self.matrix
         if self.fewer:
-            operator = -np.linalg.solve(rows[:, removed], rows)[tested]
-            operator[:, removed] = 0
-            return operator
-        if len(rows) < rows.shape[1]:
-            return np.linalg.solve(np.eye(len(rows)) - rows @ rows.T, rows)[tested]
-        return np.linalg.solve(np.eye(rows.shape[1]) - rows.T @ rows, rows[tested].T).T
+            block = matrix[np.ix_(removed, removed)]
+        elif len(removed) < matrix.shape[1]:
+            rows = matrix[removed]
+            block = np.eye(len(rows)) - rows @ rows.T
+        else:  # Woodbury's identity, among the voxels
+            rows = matrix[removed]
+            through = _solved(np.eye(rows.shape[1]) - rows.T @ rows, matrix[test].T).T
+            return lambda own: own[test] + through @ (matrix[removed].T @ own[removed])
+        operator = _solved(block, (removed[:, None] == test).astype(float)).T
+        return lambda own: operator @ own[removed]
+
+
+def _solved(positive: np.ndarray, right: np.ndarray) -> np.ndarray:
+    """The solution for a positive definite matrix, which is overwritten."""
+    root = cho_factor(positive.T, lower=True, overwrite_a=True, check_finite=False)
+    return cho_solve(root, right, check_finite=False)
+
+
+def _sample_products(X: np.ndarray) -> np.ndarray:
+    """(n, n) products of the centred samples, summed in double precision."""
+    mean, products = X.mean(axis=0, dtype=float).astype(X.dtype), np.zeros((len(X), len(X)))
+    for first in range(0, X.shape[1], _COLUMNS_AT_ONCE):
+        columns = slice(first, first + _COLUMNS_AT_ONCE)
+        part = X[:, columns] - mean[columns]
+        products += part @ part.T
+    products -= products.mean(axis=0)  # what rounding left of the mean
+    products -= products.mean(axis=1, keepdims=True)
+    return products
 
 
 def _penalty(total: float, dof: int, n_voxels: int) -> float:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from weakref import WeakKeyDictionary
 
 import numpy as np
 
@@ -11,12 +12,15 @@ from fmridecode.decode.splits import deal_groups
 from fmridecode.evaluate.analysis import Fold
 from fmridecode.evaluate.methods.base import FinalFit, Method, Outcome, Problem
 from fmridecode.evaluate.metrics import balanced_accuracies
-from fmridecode.features.maps import Columns
+from fmridecode.features.maps import Columns, MapFeatures
 
 _VALUES_AT_ONCE = 2**20
 _SLOPE_PARTS, _SLOPE_ROWS = 3, 150
 _CALIBRATION_FOLDS = 5
 _UNLEARNT = 5.0  # how far below zero a class scores that a fold lacks
+
+# The scores, their test and the final fit share a factorisation, for as long as its samples live.
+_RIDGES: WeakKeyDictionary[MapFeatures, Ridge] = WeakKeyDictionary()
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,9 +51,13 @@ class Linear(Method):
         X, codes = features.patterns, partition.codes[whole.train]
         if len(codes) < len(X):
             X = X[whole.train]
+            ridge = Ridge.of(X, _n_means(problem, whole.centred))
+        else:
+            ridge = _ridge(problem, whole.centred)
         members = (codes[:, None, None] == np.arange(len(partition.classes))) * 1.0
-        shares, ridge = members.mean(axis=0), Ridge.of(X, self._n_means(problem, whole.centred))
-        parts = _slope_parts(partition.cells[whole.train], np.arange(len(X)), codes[None])
+        shares, parts = members.mean(axis=0), []
+        if np.ptp(shares):
+            parts = _slope_parts(partition.cells[whole.train], np.arange(len(X)))
         fitted = [own[:, None] for own in ridge.predictor(parts)(members[:, 0])]
         slopes = _slopes(fitted, [members[test] for _, test in parts], shares)
         weights = ridge.weights(X, members[:, 0] / np.sqrt(shares * (1 - shares)))
@@ -68,48 +76,61 @@ class Linear(Method):
     ) -> Iterator[list[np.ndarray]]:
         """For some labellings at a time, each fold's (n_tested, n_labellings, n_classes) scores."""
         n_classes = len(problem.partition.classes)
-        parts = [_slope_parts(problem.partition.cells, fold.train, labellings) for fold in folds]
+        totals = _counts(labellings, n_classes)
+        outside = [np.delete(np.arange(labellings.shape[1]), fold.train) for fold in folds]
+        parts = []
+        for fold, rows in zip(folds, outside, strict=True):
+            # Equal classes need no slope, as it then moves all scores alike.
+            counts = totals - _counts(labellings[:, rows], n_classes)
+            unequal = np.ptp(counts) > 0
+            parts.append(_slope_parts(problem.partition.cells, fold.train) if unequal else [])
         predictors = {}
         for centred in {fold.centred for fold in folds}:
-            ridge = Ridge.of(problem.version(centred).patterns, self._n_means(problem, centred))
             splits = [
                 split
                 for fold, own in zip(folds, parts, strict=True)
                 if fold.centred == centred
                 for split in [(fold.train, fold.test), *own]
             ]
-            predictors[centred] = ridge.predictor(splits)
+            predictors[centred] = _ridge(problem, centred).predictor(splits)
         step = max(_VALUES_AT_ONCE // (labellings.shape[1] * n_classes), 1)
         for first in range(0, len(labellings), step):
-            members = (labellings[first : first + step].T[:, :, None] == np.arange(n_classes)) * 1.0
-            flat, totals = members.reshape(len(members), -1), members.sum(axis=0)
+            some = labellings[first : first + step]
+            members = (some.T[:, :, None] == np.arange(n_classes)).astype(float, order="C")
+            flat = members.reshape(len(members), -1)
             fitted = {centred: iter(predict(flat)) for centred, predict in predictors.items()}
             scores = []
-            for fold, own in zip(folds, parts, strict=True):
-                outside = np.delete(np.arange(len(members)), fold.train)
-                shares = (totals - members[outside].sum(axis=0)) / len(fold.train)
+            for fold, rows, own in zip(folds, outside, parts, strict=True):
+                counts = totals[first : first + step] - _counts(some[:, rows], n_classes)
+                shares = counts / len(fold.train)
                 outer, *inner = (
-                    next(fitted[fold.centred]).reshape(-1, *totals.shape)
+                    next(fitted[fold.centred]).reshape(-1, *counts.shape)
                     for _ in range(1 + len(own))
                 )
                 truths = [members[test] for _, test in own]
                 scores.append(indicator_scores(outer, shares, _slopes(inner, truths, shares)))
             yield scores
 
-    @staticmethod
-    def _n_means(problem: Problem, centred: bool) -> int:
-        return problem.partition.cells.max() + 1 if centred else 1
+
+def _ridge(problem: Problem, centred: bool) -> Ridge:
+    features = problem.version(centred)
+    if features not in _RIDGES:
+        _RIDGES[features] = Ridge.of(features.patterns, _n_means(problem, centred))
+    return _RIDGES[features]
 
 
-def _slope_parts(cells: np.ndarray, train: np.ndarray, labellings: np.ndarray) -> list[Split]:
-    """A few inner splits. Equal classes need none, as the slope then moves all scores alike."""
-    ordered = np.sort(labellings[:, train], axis=1)
-    n_classes = int(ordered.max()) + 1
-    if (
-        len(train) % n_classes == 0
-        and (ordered == np.arange(len(train)) * n_classes // len(train)).all()
-    ):
-        return []
+def _n_means(problem: Problem, centred: bool) -> int:
+    return problem.partition.cells.max() + 1 if centred else 1
+
+
+def _counts(labellings: np.ndarray, n_classes: int) -> np.ndarray:
+    """(n_labellings, n_classes) sizes of the classes."""
+    cells = labellings + n_classes * np.arange(len(labellings))[:, None]
+    return np.bincount(cells.ravel(), minlength=len(cells) * n_classes).reshape(-1, n_classes)
+
+
+def _slope_parts(cells: np.ndarray, train: np.ndarray) -> list[Split]:
+    """A few inner splits, which show how steeply held-out fits follow the indicators."""
     count = max(_SLOPE_PARTS, len(train) // _SLOPE_ROWS)
     parts = deal_groups(cells[train], count)
     if parts.max() == 0:
