@@ -57,13 +57,13 @@ def test_response_matches_nilearn():
 def test_z_maps_match_nilearn(rng):
     features, partition = windows(rng, 3)
     images, matrices = [], []
-    for run in features.recording:
+    for index, run in features.models.items():
         nuisance = nuisance_regressors(run.design, 128)
         events, times = run.design.events, run.design.frame_times
         each = responses(events.onset.values, events.duration.values, times)
         conditions = {c: each[:, events.condition == c].sum(axis=1) for c in "abc"}
         matrices.append(pd.DataFrame(nuisance).add_prefix("n").assign(**conditions))
-        images.append(SPACE.to_images(run.signal)[".nii.gz"])
+        images.append(SPACE.to_images(features.series[index].read())[".nii.gz"])
     mask = nib.Nifti1Image(np.ones(SPACE.shape, np.uint8), np.eye(4))
     model = FirstLevelModel(mask_img=mask, noise_model="ols", signal_scaling=False)
     model.fit(images, design_matrices=matrices)
@@ -72,12 +72,30 @@ def test_z_maps_match_nilearn(rng):
         np.testing.assert_allclose(z, expected, atol=2e-3)
 
 
+def test_a_large_recording_is_packed_with_the_same_results(monkeypatch):
+    plain, partition = windows(np.random.default_rng(0), 3)
+    monkeypatch.setattr("fmridecode.features.windows._MOST_UNPACKED", 0)
+    packed, _ = windows(np.random.default_rng(0), 3)
+    assert 2 * packed.series[0].values.nbytes == plain.series[0].values.nbytes
+    np.testing.assert_array_equal(packed.patterns, plain.patterns)
+    codes, train = partition.codes, np.arange(24)
+    np.testing.assert_allclose(packed.z_maps(codes), plain.z_maps(codes), atol=1e-3)
+    ours, exact = (own.build("peaks", train, codes[train]).values for own in (packed, plain))
+    np.testing.assert_allclose(ours, exact, atol=1e-3)
+
+
+def test_overlapping_samples_share_volumes_of_one_run(rng):
+    features, _ = windows(rng, 3)
+    features.window, rows = 12, np.array([11, 17, 24])
+    assert np.flatnonzero(features.overlapping(rows)).tolist() == [10, 11, 16, 17, 18, 24, 25]
+
+
 def test_features_are_windows_at_the_peaks(rng):
     features, partition = windows(rng, 2)
     columns = features.build("peaks", np.arange(12), partition.codes[:12])
     assert columns.values.shape == (24, 2 * 3 * 9)
     # The run's common response is spread evenly over the trials, which changes each a little.
-    cut = features.recording[0].signal[features.first[:12, None] + np.arange(9), 7]
+    cut = features.series[0].values[features.first[:12, None] + np.arange(9), 7]
     np.testing.assert_allclose(columns.values[:12, columns.voxels == 7][:, :9], cut, atol=0.2)
 
 
@@ -89,7 +107,7 @@ def test_one_training_run_is_cut_with_a_gap_and_peaks_ignore_the_held_out_part(r
     train, test = folds[1].train, folds[1].test
     assert train.tolist() == [0, 1, 7, 8, 9, 10, 11]
     before = features.build("peaks", train, partition.codes[train]).voxels
-    features.recording[0].signal[features.first[test[0]] : features.first[test[-1]] + 14] *= -50
+    features.series[0].values[features.first[test[0]] : features.first[test[-1]] + 14] *= -50
     again = features.select(np.arange(len(SPACE)))  # which keeps no earlier fit
     np.testing.assert_array_equal(
         again.build("peaks", train, partition.codes[train]).voxels, before

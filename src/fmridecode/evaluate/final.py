@@ -50,8 +50,10 @@ def decoder_of(
     if isinstance(features, WindowFeatures):
         recipe = _recipe(features, fit, confounds)
         voxels = voxels if recipe.pooled else voxels[:: recipe.window]
-        runs = (features.recording[index] for index in np.unique(features.run_index[whole.train]))
-        prints = np.vstack([fingerprints.of_run(run.signal, used) for run in runs])
+        runs = (features.series[index] for index in np.unique(features.run_index[whole.train]))
+        prints = np.vstack(
+            [fingerprints.of_run(run.values, used) * np.float32(run.step) for run in runs]
+        )
     else:
         prints = fingerprints.of_maps(features.patterns)[whole.train]
     sizes = np.unique(problem.partition.cells[whole.train], return_counts=True)[1]

@@ -20,7 +20,7 @@ def best_lag(models: Sequence[RunModel], signals: Sequence[np.ndarray]) -> float
     """The least lag that no other beats convincingly, for cleaned runs."""
     if len(models) < 2:
         return 0.0
-    signals = [signal[:, :: -(-signal.shape[1] // _MOST_COLUMNS)] for signal in signals]
+    signals = [np.ascontiguousarray(s[:, :: -(-s.shape[1] // _MOST_COLUMNS)]) for s in signals]
     kinds = [model.kinds(LAGS) for model in models]
     names = sorted({name for own in kinds for name in own})
     designs = [np.stack([own.get(name, 0 * own[""]) for name in names], axis=2) for own in kinds]

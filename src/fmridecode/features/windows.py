@@ -14,6 +14,7 @@ from fmridecode.features.lags import best_lag
 from fmridecode.features.maps import Columns, Kind, MapFeatures
 from fmridecode.features.pooling import RunModel
 from fmridecode.features.response import neighbour_regressors, responses
+from fmridecode.features.series import Series
 from fmridecode.features.trials import cuts_windows
 from fmridecode.kernels.glm import RunFit, fit_run, fixed_effects_t, t_to_z
 from fmridecode.kernels.peaks import region_peaks
@@ -22,10 +23,11 @@ from fmridecode.parallel import each
 N_REGIONS = 200  # between the 96 and the 965 of the paper, which does better with more
 # Rows of residuals in all runs together: fewer for a whole brain, as their cost is quadratic.
 _NOISE_ROWS, _NOISE_VALUES = (96, 288), 2**24
+_MOST_UNPACKED = 2**27  # values of all runs: half a GB
 
 
 class WindowFeatures(MapFeatures):
-    """A recording's usable `trials`. The recording's signal is cleaned in place.
+    """A recording's usable `trials`. It gives up its runs, which are cleaned in place.
 
     Each run's model of the classes is kept, so that the z map of any set of runs is a sum.
     """
@@ -39,14 +41,17 @@ class WindowFeatures(MapFeatures):
         kind: str = "auto",
     ) -> None:
         self.kind, self.high_pass, self.window = kind, high_pass, window
-        self.recording, self.windowed = recording.runs, cuts_windows(kind, trials)
+        self.windowed = cuts_windows(kind, trials)
         timing = trials[["onset", "duration", "events", "first", "usable"]]
         models = {}
         for index, own in timing.groupby(trials["run_index"]):
             if own["usable"].any():
-                design = self.recording[index].design
+                design = recording.runs[index].design
                 models[index] = RunModel(design, own, nuisance_regressors(design, high_pass))
-        signals = {index: self.recording[index].signal for index in models}
+        signals = {index: recording.runs[index].signal for index in models}
+        in_all = np.clip(_NOISE_VALUES // len(recording.space), *_NOISE_ROWS)
+        n_noise = -(-in_all // len(recording.runs))
+        recording.runs.clear()  # so that packing a run frees it
         list(each(lambda i: clean(signals[i], models[i].drifts, models[i].design.steady), models))
         self.lag = best_lag(list(models.values()), list(signals.values()))
         self.models = {index: replace(model, lag=self.lag) for index, model in models.items()}
@@ -57,8 +62,21 @@ class WindowFeatures(MapFeatures):
         self._fits: dict[int, tuple[bytes, RunFit]] = {}
         self._regions: dict[Atlas | None, np.ndarray] = {}
         rows = trials[trials["usable"]].reset_index(drop=True)
-        super().__init__(rows, np.vstack(list(each(self._pooled, models))), recording.space)
-        self.residuals = dict(zip(models, each(self._residuals, models), strict=True))
+        patterns = np.empty((len(rows), len(recording.space)), np.float32)
+        super().__init__(rows, patterns, recording.space)
+        large = sum(signal.size for signal in signals.values()) > _MOST_UNPACKED
+
+        def reduced(index: int) -> tuple[np.ndarray, Series]:
+            """In the residuals each trial has its own regressor, so they owe nothing to labels."""
+            model, signal = self.models[index], signals.pop(index)
+            usable = model.weights(kind)[model.trials["usable"]]
+            noise = model.residual_weights(min(n_noise, len(signal) // 3))
+            patterns[self.run_index == index] = usable @ signal
+            return noise @ signal, Series.packed(signal) if large else Series(signal)
+
+        residuals, series = zip(*each(reduced, models), strict=True)
+        self.residuals = dict(zip(models, residuals, strict=True))
+        self.series = dict(zip(models, series, strict=True))
 
     @property
     def run_index(self) -> np.ndarray:
@@ -81,8 +99,12 @@ class WindowFeatures(MapFeatures):
         return other
 
     def overlapping(self, rows: np.ndarray) -> np.ndarray:
-        same_run = self.run_index[:, None] == self.run_index[rows]
-        return (same_run & (abs(self.first[:, None] - self.first[rows]) < self.window)).any(axis=1)
+        # Samples lie on one line of volumes, on which runs are more than a window apart.
+        starts = self.run_index * (np.ptp(self.first) + self.window) + self.first
+        taken = np.sort(starts[rows])
+        return taken.searchsorted(starts + self.window) > taken.searchsorted(
+            starts - self.window, "right"
+        )
 
     def build(self, kind: Kind, train: np.ndarray, y_train: np.ndarray) -> Columns:
         """Every voxel's pattern; or per region and class, the voxel with the highest z."""
@@ -97,7 +119,7 @@ class WindowFeatures(MapFeatures):
         columns = peaks if self._columns is None else self._columns[peaks]
         for index in np.unique(self.run_index):
             own, model = self.run_index == index, self.models[index]
-            signal = self.recording[index].signal[:, columns]
+            signal = self.series[index].read(columns)
             values[own] = model.windows(signal, self.first[own], self.window)
         if self.cells is not None:
             values = centred(values, self.cells)
@@ -116,17 +138,6 @@ class WindowFeatures(MapFeatures):
                 regions[columns] = number
             self._regions[self.atlas] = regions
         return self._regions[self.atlas]
-
-    def _pooled(self, index: int) -> np.ndarray:
-        model = self.models[index]
-        return model.weights(self.kind)[model.trials["usable"]] @ self.recording[index].signal
-
-    def _residuals(self, index: int) -> np.ndarray:
-        """Each trial has its own regressor, so that these owe nothing to the labels."""
-        signal = self.recording[index].signal
-        in_all = np.clip(_NOISE_VALUES // len(self.space), *_NOISE_ROWS)
-        n_rows = min(-(-in_all // len(self.recording)), len(signal) // 3)
-        return self.models[index].residual_weights(n_rows) @ signal
 
     def _training_fits(self, train: np.ndarray, y_train: np.ndarray) -> list[RunFit]:
         """Each training run's fit. The last one is kept, since most folds share it."""
@@ -147,7 +158,7 @@ class WindowFeatures(MapFeatures):
 
     def _fit(self, index: int, train: np.ndarray, y_train: np.ndarray, n_classes: int) -> RunFit:
         """The run's other trials share one regressor, and held-out volumes are left out."""
-        model, design = self.models[index], self.recording[index].design
+        model, design = self.models[index], self.models[index].design
         onsets, durations = (model.trials[name].to_numpy(float) for name in ("onset", "duration"))
         evoked = responses(onsets, durations, design.frame_times)
         numbers = self._numbers[train]
@@ -161,8 +172,7 @@ class WindowFeatures(MapFeatures):
 
         held_out = np.setdiff1d(np.flatnonzero(self.run_index == index), train)
         volumes = design.steady & (reached(train) | ~reached(held_out))
-        signal = self.recording[index].signal
-        signal = signal if self._columns is None else signal.take(self._columns, axis=1)
+        signal = self.series[index].read(self._columns)
         return fit_run(
             signal if volumes.all() else signal[volumes], classes[volumes], nuisance[volumes]
         )
