@@ -12,7 +12,7 @@ import fmridecode
 from fmridecode import InputError
 from fmridecode.align.base import MAX_PARCEL
 from fmridecode.data.archive import MAX_BYTES
-from fmridecode.decode.inputs import MAX_SAMPLES
+from fmridecode.decode.inputs import MAX_KERNEL_SAMPLES, MAX_SAMPLES
 from fmridecode.evaluate.across.scoring import MAX_DECODED_MAPS
 from fmridecode.evaluate.searchlight import MAX_PAIRS
 from fmridecode.io import limits
@@ -75,5 +75,6 @@ def test_the_manual_states_the_limits_in_force():
     assert stated == [
         *(limits.MAX_VOXELS, limits.MAX_VERTICES, limits.MAX_VOLUMES, limits.MAX_FILE_BYTES >> 30),
         *(limits.MAX_VALUES * 4 >> 30, limits.MAX_ROWS, limits.MAX_TEXT_BYTES >> 20),
-        *(MAX_SAMPLES, MAX_DECODED_MAPS, MAX_PARCEL, MAX_PAIRS, MAX_BYTES >> 30),
+        *(MAX_SAMPLES, MAX_KERNEL_SAMPLES),
+        *(MAX_DECODED_MAPS, MAX_PARCEL, MAX_PAIRS, MAX_BYTES >> 30),
     ]

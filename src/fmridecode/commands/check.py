@@ -14,6 +14,7 @@ from fmridecode.io.images.meshes import with_meshes
 from fmridecode.io.selection import Selection
 from fmridecode.pipeline.checking.cost import expected_cost
 from fmridecode.pipeline.checking.inventory import Inventory, describe
+from fmridecode.pipeline.decoders import decoders_for
 from fmridecode.pipeline.group import pairing
 from fmridecode.pipeline.group.cohort import Cohort, check_conditions, decoded_rows, plan_group
 from fmridecode.pipeline.inputs import as_input, check_options_apply, sampling_of, selection_of
@@ -111,7 +112,9 @@ def _samples(found: Survey, settings: WithinSettings) -> pd.DataFrame:
     """The samples that `within` would decode. What stops it is added to `found.unsuited`."""
     if not found.unsuited:
         with collecting(found.unsuited):
-            return Analysis(settings.leave_out).split(found.samples, found.notes).rows
+            partition = Analysis(settings.leave_out).split(found.samples, found.notes)
+            decoders_for(partition, settings, found.notes)
+            return partition.rows
     return found.samples
 
 

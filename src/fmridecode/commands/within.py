@@ -7,7 +7,7 @@ from typing import Any
 
 from fmridecode.data.atlas import compact_atlas
 from fmridecode.data.question import Question
-from fmridecode.evaluate.analysis import Fold
+from fmridecode.evaluate.analysis import Analysis, Fold
 from fmridecode.evaluate.engine import Slice, evaluate
 from fmridecode.evaluate.final import decoder_of, final_maps
 from fmridecode.evaluate.methods import Method, Problem, method_named
@@ -23,6 +23,7 @@ from fmridecode.parallel import workers
 from fmridecode.pipeline.cache.archives import WithFiles
 from fmridecode.pipeline.cache.keys import subject_key
 from fmridecode.pipeline.cache.store import open_cache
+from fmridecode.pipeline.decoders import decoders_for
 from fmridecode.pipeline.inputs import open_input
 from fmridecode.pipeline.outputs.folder import open_outputs
 from fmridecode.pipeline.problems import budget_of, subject_problem
@@ -62,9 +63,8 @@ def within(input: Any, out: str | Path | None = None, **options: Any) -> Result:
 def _decode(
     source: Source, settings: WithinSettings, saving: bool, subject: str, notes: list[str]
 ) -> Evaluation:
-    budget, decoders = budget_of(settings), dict(settings.decoders)
-    if settings.protocol == "paper":
-        decoders.setdefault("ensemble-paper", "ensemble-paper")
+    planned = Analysis(settings.leave_out).split(source.rows(subject, notes), [])
+    budget, decoders = budget_of(settings), decoders_for(planned, settings, notes)
     methods = [method_named(name, decoder, budget) for name, decoder in decoders.items()]
     problem, whole = subject_problem(source, subject, settings, notes)
     features, partition = problem.features, problem.partition

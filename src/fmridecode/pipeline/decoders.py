@@ -1,0 +1,45 @@
+"""Which decoders a subject gets: the kernel decoders do not suit every size."""
+
+from typing import Any
+
+from fmridecode.decode.annealing import AnnealingSearch
+from fmridecode.decode.ensemble import FacetEnsemble
+from fmridecode.decode.inputs import MAX_KERNEL_SAMPLES, check_kernel_sample_count
+from fmridecode.evaluate.analysis import Partition
+from fmridecode.pipeline.timing import Size, decoder_seconds
+from fmridecode.settings.commands import WithinSettings
+
+_MOST_DEFAULT_SECONDS = 300
+# Voxels do not enter the choice, so that it is known from tables and is the same for any mask.
+_USUAL_COLUMNS = 2000
+
+
+def decoders_for(
+    partition: Partition, settings: WithinSettings, notes: list[str]
+) -> dict[str, Any]:
+    """The decoders by name. A default one that is too costly is left out, a named one refused."""
+    decoders, size = dict(settings.decoders), Size.of(partition, _USUAL_COLUMNS)
+    if settings.protocol == "paper":
+        decoders.setdefault("ensemble-paper", "ensemble-paper")
+    if settings.decoder is None and "svm" in decoders:
+        if size.samples > MAX_KERNEL_SAMPLES:
+            del decoders["svm"]
+            notes.append(
+                f"The decoder svm was left out, as it takes at most {MAX_KERNEL_SAMPLES:,} samples."
+            )
+        elif decoder_seconds("svm", size) > _MOST_DEFAULT_SECONDS:
+            del decoders["svm"]
+            notes.append(
+                "The decoder svm was left out, as so many samples, folds and conditions would "
+                "take it many minutes. --decoder ensemble svm linear runs it."
+            )
+    for name, decoder in decoders.items():
+        if _holds_kernels(decoder):
+            check_kernel_sample_count(size.samples, name)
+    return decoders
+
+
+def _holds_kernels(decoder: Any) -> bool:
+    if isinstance(decoder, str):
+        return decoder in ("svm", "ensemble-paper")
+    return isinstance(decoder, FacetEnsemble | AnnealingSearch)

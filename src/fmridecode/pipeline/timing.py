@@ -1,0 +1,53 @@
+"""Rough CPU seconds of each decoder, from the size of its problem.
+
+The terms follow each algorithm. Their factors were measured, and `benchmarks/bench_check.py`
+compares them with runs.
+"""
+
+from dataclasses import dataclass
+from typing import Self
+
+from fmridecode.decode.validation import MAX_SEARCH_SAMPLES
+from fmridecode.evaluate.analysis import Partition
+from fmridecode.evaluate.methods import Budget
+from fmridecode.features.windows import N_REGIONS
+
+_USUAL_BUDGET = Budget()
+_PAPER_EVALUATIONS = 31_500
+_PER_PRODUCT = 3e-11  # a multiplication and an addition in BLAS, in single precision
+
+
+@dataclass(frozen=True)
+class Size:
+    """`window` is a peak's number of features, and 0 for maps, which have no peaks."""
+
+    samples: int
+    folds: int
+    classes: int
+    columns: float
+    window: int = 0
+
+    @classmethod
+    def of(cls, partition: Partition, columns: float, window: int = 0) -> Self:
+        counts = len(partition.codes), len(partition.folds), len(partition.classes)
+        return cls(*counts, columns, window)
+
+
+def decoder_seconds(decoder: str, size: Size, budget: Budget = _USUAL_BUDGET) -> float:
+    """Of one score over all folds."""
+    if decoder == "svm":
+        return _searched_seconds(size, budget.evaluations / 4, budget.inner_folds)
+    chain = _PAPER_EVALUATIONS if budget.schedule == "paper" else budget.evaluations
+    return _searched_seconds(size, chain * budget.restarts, budget.inner_folds)
+
+
+def _searched_seconds(size: Size, evaluations: float, inner_folds: int) -> float:
+    n, features, peaks = size.samples, size.columns, 0.0
+    if size.window:
+        features = min(N_REGIONS, size.columns) * size.classes * size.window
+        peaks = 1e-9 * size.classes * size.columns * size.folds
+    searched, inner = min(n, MAX_SEARCH_SAMPLES), min(inner_folds, max(size.folds - 1, 2))
+    search = evaluations * (2e-4 + 2e-8 * searched**2 * (1 + size.classes / 50))
+    split = peaks + features * (_PER_PRODUCT * searched**2 + 2e-8 * n)
+    fit = n**2 * (3e-7 + _PER_PRODUCT * features)
+    return size.folds * (inner * (search + split) + fit)
