@@ -1,6 +1,7 @@
-"""A whole-brain searchlight beside nilearn's, on simulated maps with one planted region."""
+"""A whole-brain searchlight beside nilearn's on simulated maps, and its accuracy on real ones."""
 
 import tempfile
+from functools import partial
 from pathlib import Path
 
 import nibabel as nib
@@ -9,14 +10,21 @@ import pandas as pd
 from nilearn.datasets import load_mni152_brain_mask
 from nilearn.decoding import SearchLight
 from scipy import ndimage
-from sklearn.metrics import roc_auc_score
+from sklearn.metrics import balanced_accuracy_score, roc_auc_score
 from sklearn.model_selection import LeaveOneGroupOut
+from sklearn.svm import SVC, LinearSVC
 
 import fmridecode
-from benchmarks.measure import command, row, timed
+from benchmarks.measure import command, real_data, row, timed
+from fmridecode.data.neighbours import neighbours
+from fmridecode.evaluate.searchlight import evaluate_searchlight
+from fmridecode.pipeline.inputs import open_input
+from fmridecode.pipeline.outputs.folder import open_outputs
+from fmridecode.pipeline.problems import subject_problem
+from fmridecode.settings.commands import SearchlightSettings, resolve
 
 CENTRE, PLANTED_MM = (36, -52, -12), 10
-PEER_CENTRES = 100  # inside the planted region, and as many outside
+PEER_CENTRES = 50  # inside the planted region, and as many outside
 
 
 class _Subject:
@@ -72,19 +80,18 @@ def _whole_brain(*size):
     with tempfile.TemporaryDirectory() as folder:
         subject = _Subject(folder, *size)
         name = f"{len(subject.planted):,} voxels x {len(subject.y)}, {size[1]} classes (simulated)"
-        ours, result = timed(subject.ours, 2)
-        found = result.maps[0].space.to_images(result.maps[0].values)[".nii.gz"].get_fdata()
-        same = {"radius": 6, "cv": LeaveOneGroupOut(), "groups": subject.runs}
-        for label, options in {"its default": {}, "our radius and folds": same}.items():
-            peer, detection = subject.peer(**options)
+        peer, detection = subject.peer(radius=6, cv=LeaveOneGroupOut(), groups=subject.runs)
+        for decoder in ("linear", "naive-bayes"):
+            ours, result = timed(partial(subject.ours, decoder=decoder))
+            found = result.maps[0].space.to_images(result.maps[0].values)[".nii.gz"].get_fdata()
             remarks = (
-                f"naive Bayes finds the region with AUC {subject.detection(found):.3f}; nilearn's "
-                f"LinearSVC {detection:.3f}, timed on {len(subject.sampled)} centres and scaled"
+                f"finds the region with AUC {subject.detection(found):.3f}; nilearn's LinearSVC at "
+                f"our radius and folds {detection:.3f}, timed on {len(subject.sampled)} centres"
             )
-            yield row(f"{name}; nilearn at {label}", ours, peer, remarks)
-        tested, result = timed(lambda: subject.ours(permutations=19))
-        remarks = f"{result.tables['searchlight']['n_significant'][0]} significant centres"
-        yield row("Each further permutation", (tested - ours) / 19, None, remarks)
+            yield row(f"{decoder}: {name}", ours, peer, remarks)
+            tested, result = timed(partial(subject.ours, decoder=decoder, permutations=19))
+            remarks = f"{result.tables['searchlight']['n_significant'][0]} significant centres"
+            yield row("Each further permutation", (tested - ours) / 19, None, remarks)
         line = subject.table, Path(folder, "out"), "--mask", subject.mask_file, "--jobs", 1
         cost = command("searchlight", *line)
         yield row("The command, with its report (CPU)", cost.cpu, None, cost)
@@ -98,4 +105,43 @@ def large():
     yield from _whole_brain(2, 8, 1, 12, 0.15)
 
 
-CASES = [small, large]
+def _beside_svms(name, given, radius, step, **options):
+    """Mean accuracies at every `step`-th centre, on the same samples, folds and spheres."""
+    settings = resolve(SearchlightSettings, options)
+    with open_outputs(None, given, "searchlight", settings) as outputs:
+        source = open_input(given, settings, outputs)
+        problem, _ = subject_problem(source, source.subjects[0], settings, [])
+    partition, graph = problem.partition, neighbours(problem.features.space, radius)
+    means = {}
+    for decoder in ("linear", "naive-bayes"):
+        found = evaluate_searchlight("a", problem, radius, 0, 0, decoder)
+        means[decoder] = found.maps[0].values[::step].mean()
+
+    def score(model, centre):
+        predicted = np.empty_like(partition.codes)
+        for fold in partition.folds:
+            X = problem.version(fold.centred).patterns[:, graph[[centre]].indices]
+            model.fit(X[fold.train], partition.codes[fold.train])
+            predicted[fold.test] = model.predict(X[fold.test])
+        return balanced_accuracy_score(partition.codes, predicted)
+
+    centres = range(0, graph.shape[0], step)
+    for peer, model in {"SVC": SVC(kernel="linear"), "LinearSVC": LinearSVC()}.items():
+        means[peer] = np.mean([score(model, centre) for centre in centres])
+    scores = ", ".join(f"{decoder} {mean:.3f}" for decoder, mean in means.items())
+    return f"| {name}, {radius} mm, {len(centres)} centres | | | | {scores} |"
+
+
+def haxby():
+    yield _beside_svms("Haxby slice", real_data() / "haxby-slice", 12, 1)
+
+
+def mdtb():
+    folder = real_data() / "mdtb"
+    table = pd.read_csv(folder / "same-tasks.tsv", sep="\t").drop(columns="use")
+    table["path"] = [str(folder / path) for path in table["path"]]
+    for subject in table["subject"].unique()[:3]:
+        yield _beside_svms(f"MDTB {subject}", table[table["subject"] == subject], 9, 50)
+
+
+CASES = [small, large, haxby, mdtb]

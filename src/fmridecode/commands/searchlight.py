@@ -51,7 +51,7 @@ def _decode(
 ) -> Evaluation:
     problem, _ = subject_problem(study, subject, settings, notes)
     return evaluate_searchlight(
-        subject, problem, settings.radius, settings.permutations, settings.seed
+        subject, problem, settings.radius, settings.permutations, settings.seed, settings.decoder
     )
 
 

@@ -143,6 +143,9 @@ class SearchlightSettings(Sampling, Split, Question, Voxels, Cluster, Seed, Read
         "schaefer400."
     )
     radius: float = option(6.0, "In mm; on a surface, along the sheet.", least=0, most=20)
+    decoder: Literal["linear", "naive-bayes"] = option(
+        "linear", "'naive-bayes' is quicker, and ignores the noise that voxels share."
+    )
     permutations: int = permutations_option(
         0,
         "Relabellings that test each subject's map. The group's map is always tested.",

@@ -14,6 +14,7 @@ from fmridecode.stats.null import ALPHA, significant
 
 MAX_SUBJECTS = 12
 MAX_PEAKS = 10
+_DECODERS = {"linear": "a linear classifier", "naive-bayes": "Gaussian naive Bayes"}
 
 
 def group_map(evaluation: Evaluation, gallery: Gallery) -> Section | None:
@@ -28,7 +29,8 @@ def subject_maps(evaluation: Evaluation, gallery: Gallery) -> Section:
     rows = evaluation.tables["searchlight"].dropna(subset="subject").to_dict("records")
     shown = [_drawn(evaluation, row, gallery) for row in rows[:MAX_SUBJECTS]]
     title = "Subjects" if len(rows) > 1 else subject_title(rows[0]["subject"])
-    return Section("searchlights", title, {"rows": rows, "shown": shown})
+    decoder = _DECODERS[evaluation.settings["decoder"]]
+    return Section("searchlights", title, {"rows": rows, "shown": shown, "decoder": decoder})
 
 
 def _drawn(evaluation: Evaluation, row: dict[Any, Any], gallery: Gallery) -> dict[str, Any]:

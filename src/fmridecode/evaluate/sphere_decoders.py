@@ -1,0 +1,218 @@
+"""The searchlight's decoders. Each scores a patch of neighbouring spheres under all labellings."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+from scipy import sparse
+
+from fmridecode.decode.linear import indicator_scores
+from fmridecode.evaluate.analysis import Partition
+from fmridecode.evaluate.methods import Problem
+from fmridecode.kernels.naive_bayes import held_out_scores
+from fmridecode.kernels.recall import weighted_hits
+from fmridecode.kernels.sphere_ridge import Ridges, Splits, sphere_ridges
+
+_COLUMNS_AT_ONCE = 1024
+_TARGETS_AT_ONCE = 2**16  # values, for each sphere
+_MOST_VARIANCE = 25.0  # of a voxel's samples, in units of its noise
+
+
+@dataclass(frozen=True, eq=False)
+class Patch:
+    """Some centres' spheres, and each version of only the columns that they reach."""
+
+    versions: list[np.ndarray]
+    starts: np.ndarray
+    members: np.ndarray
+
+    @classmethod
+    def of(
+        cls, versions: Sequence[Callable[[np.ndarray], np.ndarray]], graph: sparse.csr_array
+    ) -> "Patch":
+        reached = np.zeros(graph.shape[1], bool)
+        reached[graph.indices] = True
+        members = (np.cumsum(reached, dtype=np.uint32) - 1)[graph.indices]
+        columns = [version(np.flatnonzero(reached)) for version in versions]
+        return cls(columns, graph.indptr.astype(np.int64), members)
+
+
+@dataclass(frozen=True, eq=False)
+class SphereDecoder:
+    """`versions` give a patch its columns, and hold the whole subject. `score` holds no voxel.
+
+    It gives the accuracies under the first labelling, and the highest under each.
+    """
+
+    versions: Sequence[Callable[[np.ndarray], np.ndarray]]
+    score: Callable[[Patch], tuple[np.ndarray, np.ndarray]]
+    uses_noise: bool = False
+
+
+def naive_bayes(problem: Problem, labellings: np.ndarray) -> SphereDecoder:
+    folds = problem.partition.folds
+    patterns = problem.version(all(fold.centred for fold in folds)).patterns
+    trains, fold_of = np.zeros((len(folds), len(patterns)), bool), np.full(len(patterns), -1)
+    for number, fold in enumerate(folds):
+        trains[number, fold.train], fold_of[fold.test] = True, number
+    score = partial(_naive_bayes_scores, trains, fold_of, labellings)
+    return SphereDecoder([partial(patterns.take, axis=1)], score)
+
+
+def _naive_bayes_scores(
+    trains: np.ndarray, fold_of: np.ndarray, labellings: np.ndarray, patch: Patch
+) -> tuple[np.ndarray, np.ndarray]:
+    # A column's offset and units drop out of every fold's model; removing them saves digits.
+    columns = np.array(patch.versions[0].T, np.float32, order="C")
+    columns -= columns.mean(axis=1, keepdims=True)
+    columns /= np.abs(columns).max(axis=1, keepdims=True).clip(min=1e-30)
+    kept, highest = held_out_scores(
+        columns, patch.starts, patch.members, trains, fold_of, labellings, 1
+    )
+    return kept[0], highest
+
+
+def linear(problem: Problem, labellings: np.ndarray) -> SphereDecoder:
+    """Ridge regression on class indicators. Folds that centre their runs get their own columns."""
+    partition, everything = problem.partition, np.arange(labellings.shape[1])
+    versions, classifiers = [], []
+    for centred in sorted({fold.centred for fold in partition.folds}):
+        features = problem.version(centred)
+        noise = features.build("patterns", everything, np.zeros_like(everything)).noise
+        versions.append(_Standardised(features.patterns, noise))
+        classifiers.append(_Classifier(partition, centred, labellings))
+    score = partial(_linear_scores, classifiers)
+    return SphereDecoder(versions, score, versions[0].n_noise > 0)
+
+
+class _Standardised:
+    """Voxels in units of their noise or, without residuals, of their spread. No label enters."""
+
+    def __init__(self, patterns: np.ndarray, noise: Sequence[np.ndarray]) -> None:
+        self._patterns, self._noise = patterns, noise
+        self.n_noise = sum(map(len, noise))
+        firsts = range(0, patterns.shape[1], _COLUMNS_AT_ONCE)
+        parts = (patterns[:, first : first + _COLUMNS_AT_ONCE] for first in firsts)
+        variances = np.concatenate([part.var(axis=0, dtype=float) for part in parts])
+        squares = np.zeros(len(variances))
+        for block in noise:
+            squares += np.einsum("ij,ij->j", block, block, dtype=float)
+        self._noise_gain = 0.0
+        if (noisy := (squares > 0) & (variances > 0)).any():
+            # Residuals are brought to the size that samples have in a typical voxel.
+            ratio = np.median(variances[noisy] / squares[noisy])
+            variances = np.maximum(ratio * squares, variances / _MOST_VARIANCE)
+            self._noise_gain = np.sqrt(ratio * self.n_noise)
+        self._scales = np.where(variances > 0, variances, np.inf) ** -0.5
+
+    def __call__(self, voxels: np.ndarray) -> np.ndarray:
+        """(n_voxels, n_noise + n_samples), as `sphere_ridges` takes them."""
+        samples = self._patterns.take(voxels, axis=1)
+        noise = [self._noise_gain * block.take(voxels, axis=1) for block in self._noise]
+        rows = np.vstack([*noise, samples - samples.mean(axis=0, dtype=float)])
+        rows *= self._scales[voxels]
+        return np.array(rows.T, np.float32, order="C")
+
+
+class _Classifier:
+    """From the ridges of the folds that are `centred`, or not, to their part of the accuracy."""
+
+    def __init__(self, partition: Partition, centred: bool, labellings: np.ndarray) -> None:
+        folds = [fold for fold in partition.folds if fold.centred == centred]
+        self.splits = Splits(labellings.shape[1], [(fold.train, fold.test) for fold in folds])
+        self.labellings, self._n_classes = labellings, len(partition.classes)
+        self._sizes = np.array([len(fold.train) for fold in folds])
+        n_means = [len(set(partition.cells[fold.train])) if centred else 1 for fold in folds]
+        self._dofs = np.maximum(self._sizes - n_means, 1)
+        counts = np.array([self._counts(fold.train) for fold in folds])
+        self._shares = counts / self._sizes[:, None, None]
+        # With equal classes the slope moves all scores alike.
+        self._equal = bool((counts == counts[:, :, :1]).all())
+        tested = self._counts(partition.tested)
+        self._worth = 1 / np.maximum(tested * np.count_nonzero(tested, axis=1, keepdims=True), 1)
+
+    def _counts(self, rows: np.ndarray) -> np.ndarray:
+        return np.array([np.bincount(y[rows], minlength=self._n_classes) for y in self.labellings])
+
+    def accuracies(self, ridges: Ridges, n_spheres: int) -> np.ndarray:
+        """(n_spheres, n_labellings)."""
+        n_labellings, n = self.labellings.shape
+        step = max(_TARGETS_AT_ONCE // (n * self._n_classes), 1)
+        dofs = None if self._equal else ridges.degrees_of_freedom()
+        parts = [
+            self._accuracies(ridges, n_spheres, dofs, slice(first, first + step))
+            for first in range(0, n_labellings, step)
+        ]
+        return np.hstack(parts)
+
+    def _accuracies(
+        self, ridges: Ridges, n_spheres: int, dofs: np.ndarray | None, some: slice
+    ) -> np.ndarray:
+        codes, shares = self.labellings[some], self._shares[:, some]
+        members = codes.T[:, None] == np.arange(self._n_classes)[:, None]
+        targets = members.reshape(len(members), -1).astype(np.float32)
+        fits = ridges.fits(targets).reshape(n_spheres, -1, *members.shape[1:])
+        scales, offsets, per_slope = _score_terms(shares)
+        if dofs is None:
+            offsets = np.repeat(offsets[None], n_spheres, axis=0)
+        else:
+            slopes = self._slopes(ridges.explained(targets), dofs, shares)
+            offsets = offsets + slopes[:, :, None] * per_slope
+        truth = codes[:, self.splits.tested]
+        worth = np.take_along_axis(self._worth[some], truth, axis=1)
+        totals = np.zeros((n_spheres, len(codes)))
+        weighted_hits(
+            np.ascontiguousarray(fits),
+            np.ascontiguousarray(scales),
+            np.ascontiguousarray(offsets),
+            self.splits.fold_of,
+            truth.T.copy(),
+            worth.T.copy(),
+            totals,
+        )
+        return totals
+
+    def _slopes(self, explained: np.ndarray, dofs: np.ndarray, shares: np.ndarray) -> np.ndarray:
+        """(n_spheres, n_folds, n_labellings): how steeply held-out fits will follow the indicators.
+
+        By generalised cross-validation within the training rows, that is the share of the
+        indicators' variance that the fit explains, beyond the share that it would of noise.
+        """
+        shares = shares.swapaxes(1, 2)
+        variances = shares * (1 - shares)
+        learnt = variances > 0
+        weights = np.divide(1, variances, out=np.zeros_like(variances), where=learnt)
+        weights /= np.maximum(learnt.sum(axis=1, keepdims=True), 1)
+        explained = explained.reshape(len(explained), *shares.shape)
+        fitted = np.einsum("sfcl,fcl->sfl", explained, weights / self._sizes[:, None, None])
+        fitted -= np.sum(weights * shares**2, axis=1)  # the intercept's part
+        by_chance = np.minimum((dofs - 1) / self._dofs, 0.99)[:, :, None]
+        return np.clip((fitted - by_chance) / (1 - by_chance), 0, 1).astype(np.float32)
+
+
+def _score_terms(shares: np.ndarray) -> np.ndarray:
+    """a, b and c, each (n_folds, n_classes, n_labellings): a score is a * fit + b + c * slope."""
+    flat = shares.reshape(-1, shares.shape[2])
+    learnt = flat > 0
+
+    def scores(fit: float, slope: float) -> np.ndarray:
+        found = indicator_scores(np.full(flat.shape, fit), flat, np.full(len(flat), slope))
+        return np.where(learnt, found, 0)
+
+    base = scores(0, 0)
+    terms = np.array([scores(1, 0) - base, np.where(learnt, base, -np.inf), scores(0, 1) - base])
+    return terms.reshape(3, *shares.shape).swapaxes(2, 3).astype(np.float32)
+
+
+def _linear_scores(classifiers: list[_Classifier], patch: Patch) -> tuple[np.ndarray, np.ndarray]:
+    spheres = np.split(patch.members, patch.starts[1:-1])
+    accuracies = np.zeros((len(spheres), len(classifiers[0].labellings)))
+    for classifier, columns in zip(classifiers, patch.versions, strict=True):
+        for some, ridges in sphere_ridges(columns, spheres, classifier.splits):
+            accuracies[some] += classifier.accuracies(ridges, len(spheres[some]))
+    # Rounding makes equal accuracies equal, in whatever order they were added.
+    return accuracies[:, 0].astype(np.float32), accuracies.max(axis=0).astype(np.float32)
+
+
+DECODERS = {"linear": linear, "naive-bayes": naive_bayes}
