@@ -1,5 +1,9 @@
 """Permutation tests beside scikit-learn's, and their false positives on simulated noise."""
 
+from functools import partial
+from itertools import product
+from tempfile import TemporaryDirectory
+
 import numpy as np
 import pandas as pd
 from scipy.signal import lfilter
@@ -7,23 +11,35 @@ from sklearn.model_selection import LeaveOneGroupOut, permutation_test_score
 from sklearn.svm import LinearSVC
 
 import fmridecode
-from benchmarks.designs import problem_of
+from benchmarks.designs import cued, patterns, problem_of, unequal_durations, write_subject
 from benchmarks.measure import real_data, row, timed
 from fmridecode.data.run import Design, Recording, Run
 from fmridecode.data.space import VolumeSpace
 from fmridecode.evaluate.analysis import Analysis
-from fmridecode.evaluate.engine import evaluate, pose
+from fmridecode.evaluate.engine import Slice, evaluate, pose
 from fmridecode.evaluate.methods import Budget, method_named
 from fmridecode.evaluate.methods.linear import Linear
 from fmridecode.evaluate.subject_tests import SubjectTests
 from fmridecode.features.cleaning import design_cutoff
 from fmridecode.features.trials import find_trials
 from fmridecode.features.windows import WindowFeatures
-from fmridecode.stats.null import full_null
+from fmridecode.pipeline.inputs import open_input
+from fmridecode.pipeline.problems import subject_problem
+from fmridecode.settings.commands import WithinSettings, resolve
+from fmridecode.stats.null import full_null, significant
 from fmridecode.stats.relabelling import shuffled
 
 PEER_PERMUTATIONS = 19
-DATASETS = 400
+DATASETS, FORWARD_DATASETS, POWER_DATASETS = 400, 1000, 300
+# Classes, maps of each in a run, runs, and the signal's size in 100 voxels of unit noise.
+SIGNALS = [
+    (2, 1, 6, 0.33),
+    (2, 1, 8, 0.28),
+    (2, 1, 12, 0.23),
+    (4, 2, 4, 0.17),
+    (2, 10, 2, 0.16),
+    (8, 1, 6, 0.17),
+]
 # Each run's order (None: shuffled anew), seconds between onsets, duration, runs.
 DESIGNS = {
     "4 x 2 shuffled blocks": (None, 24, 12, 4),
@@ -41,13 +57,24 @@ def _space(n_voxels):
     return VolumeSpace.from_mask(np.ones((n_voxels, 1, 1)), np.eye(4))
 
 
-def _tested(problem, seed=0, decoder="linear"):
+class _Forward(Linear):
+    """Ridge regression with the test that other decoders get."""
+
+    def is_cheap(self, partition):
+        return False
+
+
+LINEAR = Linear()
+FORWARD = {"ridge": _Forward("ridge"), "ensemble": method_named("ensemble", "ensemble", Budget())}
+
+
+def _tested(problem, seed=0, method=LINEAR, n_refits=0, slices=()):
     """Without the control for the place in the run, which would forbid most of these tests."""
-    partition = problem.partition
-    labellings = partition.relabellings(1000, np.random.default_rng(seed))
-    tests = SubjectTests(partition, labellings, 0, None, True)
-    methods = [method_named(decoder, decoder, Budget())]
-    return evaluate("a", problem, methods, tests)[0].scores.iloc[0]
+    partition, rng = problem.partition, np.random.default_rng(seed)
+    tests = SubjectTests(partition, partition.relabellings(1000, rng), n_refits, None, True)
+    tests = tests.staged(problem, [method], True, rng)
+    scores = evaluate("a", problem, [method], tests, slices)[0].scores
+    return scores if slices else scores.iloc[0]
 
 
 def speed():
@@ -118,6 +145,74 @@ def false_positives():
         )
 
 
+def _from_files(events, evoking, common, rng):
+    """Four runs in which A and B do not differ, though the responses of `evoking` are strong."""
+    with TemporaryDirectory() as folder:
+        evoked = patterns(rng, evoking, 5, common)
+        write_subject(folder, "01", [events(rng) for _ in range(4)], evoked, rng)
+        settings = resolve(WithinSettings, {"conditions": ["A", "B"]})
+        return subject_problem(open_input(folder, settings), "sub-01", settings, [])[0]
+
+
+NULLS = {
+    **{name: partial(_noise, *design) for name, design in DESIGNS.items()},
+    "a cue before each trial": partial(_from_files, cued, ["cue A", "cue B"], False),
+    "unequal durations": partial(_from_files, unequal_durations, "AB", True),
+}
+
+
+def _rates(outcome, count):
+    """The cost of `count` draws, and how often each of an `outcome`'s p-values is significant."""
+    return timed(lambda: significant(np.array([outcome(s) for s in range(count)])).mean(axis=0))
+
+
+def forward_false_positives(count=FORWARD_DATASETS, methods=FORWARD):
+    for name, draw in NULLS.items():
+
+        def outcome(seed, draw=draw):
+            problem = draw(np.random.default_rng([seed, 1]))
+            return [_tested(problem, seed, method)["p_value"] for method in methods.values()]
+
+        cost, rates = _rates(outcome, count)
+        found = ", ".join(f"{n} {rate:.1%}" for n, rate in zip(methods, rates, strict=True))
+        yield row(f"{count} null datasets, {name} (simulated)", cost, None, f"p ≤ 0.05: {found}")
+
+
+def _maps(n_classes, repeats, n_runs, signal, seed):
+    rng = np.random.default_rng([seed, 2])
+    y = rng.permuted(np.tile(np.arange(n_classes), (n_runs, repeats)), axis=1).ravel()
+    X = rng.normal(size=(len(y), 100)) + signal * rng.normal(size=(n_classes, 100))[y]
+    return problem_of(X, y, np.arange(len(y)) // (n_classes * repeats), centre_runs=True)
+
+
+def forward_power(count=POWER_DATASETS, methods=FORWARD):
+    for design, name in product(SIGNALS, methods):
+
+        def outcome(seed, design=design, method=methods[name]):
+            problem = _maps(*design, seed)
+            return [_tested(problem, seed, method, n)["p_value"] for n in (0, 199)]
+
+        cost, rates = _rates(outcome, count)
+        what = "{} classes x {} maps x {} runs".format(*design)
+        remarks = "p ≤ 0.05: forward {:.1%}, 199 refits {:.1%}".format(*rates)
+        yield row(f"{count} datasets, {name}, {what} (simulated)", cost, None, remarks)
+
+
+def forward_regions(count=FORWARD_DATASETS):
+    """The regions overlap, so that their tests are neither independent nor the same."""
+    slices = [Slice({"roi": first}, np.arange(first, first + 30)) for first in range(0, 71, 10)]
+    for design in [(2, 1, 12), (4, 2, 4)]:
+
+        def outcome(seed, design=design):
+            scores = _tested(_maps(*design, 0, seed), seed, FORWARD["ridge"], slices=slices)
+            return scores["p_corrected"].min()
+
+        cost, rate = _rates(outcome, count)
+        what = "{} classes x {} maps x {} runs".format(*design)
+        remarks = f"corrected p ≤ 0.05 in any of {len(slices)} regions: {rate:.1%}"
+        yield row(f"{count} null datasets, {what} (simulated)", cost, None, remarks)
+
+
 def haxby():
     def run(**options):
         return fmridecode.within(real_data() / "haxby-slice", decoder="linear", jobs=1, **options)
@@ -126,4 +221,4 @@ def haxby():
     yield row("What the default test adds to `within` on the Haxby slice", tested - untested)
 
 
-CASES = [speed, haxby, false_positives]
+CASES = [speed, haxby, false_positives, forward_false_positives, forward_power, forward_regions]

@@ -13,11 +13,16 @@ from fmridecode.settings.commands import WithinSettings, resolve
 SMALL = {"n_runs": 3, "shape": (6, 7, 5)}
 
 
-def test_linear_is_tested_by_default_and_the_group_with_it(tmp_path):
+def test_every_decoder_is_tested_by_default_and_the_group_with_it(tmp_path):
     study = simulate_study(tmp_path / "study", signal=1.5, **SMALL)
     result = fmridecode.within(study, tmp_path / "out", decoder=["svm", "linear"], evaluations=4)
     scores = result.scores.set_index("method")
-    assert scores.loc["svm", "p_value"].isna().all()
+    assert set(scores["test"].items()) == {("svm", "forward"), ("linear", "refit")}
+    assert (scores.loc["svm", "p_value"] < 0.05).all()
+    assert result.tables["group"].set_index("method").loc["svm", "p_any"] < 0.01
+    assert set(result.tables["group_null"]["method"]) == {"linear"}
+    assert "forward_z" in pd.read_csv(tmp_path / "out/forward_null.tsv", sep="\t")
+    assert "tested the class evidence" in (tmp_path / "out/report.html").read_text()
     assert (scores.loc["linear", "p_value"] < 0.01).all()
     assert scores["balanced_accuracy"].between(scores["ci_low"], scores["ci_high"]).all()
     null = pd.read_csv(tmp_path / "out/null.tsv", sep="\t")

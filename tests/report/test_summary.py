@@ -78,7 +78,6 @@ def test_the_answer_says_what_was_asked_and_what_came_along(make_evaluation):
     ("method", "permutations", "reason"),
     [
         ("linear", 0, "--permutations 0 turns tests off"),
-        ("svm", None, "only with --permutations N"),
         ("linear", None, "no valid relabelling"),
     ],
 )

@@ -32,6 +32,7 @@ from fmridecode.pipeline.subjects import each_subject
 from fmridecode.settings.commands import WithinSettings, resolve
 from fmridecode.sources.source import Source
 from fmridecode.stats.null import cheap_count
+from fmridecode.stats.relabelling import generator
 
 MODEL_FILE = "decoder.npz"
 
@@ -76,6 +77,7 @@ def _decode(
     ]
     count, n_refits = cheap_count(settings.permutations), settings.permutations or 0
     tests = SubjectTests.plan(subject, partition, count, settings.seed, n_refits, not settings.rois)
+    tests = tests.staged(problem, methods, settings.centre_runs, generator(settings.seed, subject))
     if settings.rois:
         regions = load_regions(settings.rois, subject, features.space, notes)
         slices = [Slice({"roi": name}, columns) for name, columns in regions.items()]

@@ -80,6 +80,13 @@ class Partition:
         return pd.factorize(2 * pd.factorize(self.runs)[0] + _sides(self.rows)[0])[0]
 
     @cached_property
+    def value_sets(self) -> np.ndarray:
+        """Each sample's set of values that are left out together; all 0 if there are none."""
+        if self.values is None:
+            return np.zeros(len(self.codes), int)
+        return _dealt(self.values, self.codes)
+
+    @cached_property
     def one_run(self) -> bool:
         return len(set(self.runs)) == 1
 
@@ -91,18 +98,22 @@ class Partition:
         units = {"runs": cells} | ({} if self.values is None else {"values": self.values[rows]})
         pure = {name: own for name, own in units.items() if _is_constant(codes, own)}
         if not pure:
-            timed = "onset" in self.rows or self.one_run
-            return relabelling(codes, cells, named=self.crossed, timed=timed)
+            return self.within_runs(rows, named=self.crossed)
         name = min(pure, key=lambda name: len(set(pure[name])))
         strata = None
         if self.values is not None and "values" in pure:
             # The sets were balanced under the true labels, and so must stay under the others.
-            strata = _dealt(self.values, self.codes)[rows]
+            strata = self.value_sets[rows]
         elif self.values is not None:
             strata = self.values[rows]
         if strata is not None and not _is_constant(strata, pure[name]):
             strata = None
         return WholeUnits(codes, pure[name], strata, name)
+
+    def within_runs(self, rows: np.ndarray, named: bool) -> Relabelling:
+        """A scheme for these rows alone, whose classes may be `named` by other rows."""
+        timed = "onset" in self.rows or self.one_run
+        return relabelling(self.codes[rows], self.cells[rows], named=named, timed=timed)
 
     def relabellings(self, count: int, rng: np.random.Generator) -> np.ndarray:
         """(count, n_samples) class codes."""

@@ -72,8 +72,8 @@ def evaluate(
         scored = [own for part in spread(work, batches, f"{subject}: slices", cut) for own in part]
         evaluation = Evaluation("within")
     else:
-        outcomes, extras = _outcomes(problem, methods, beside, f"{subject}: folds")
-        scored = [_scored({}, problem, m, outcomes[m.name], tests) for m in methods]
+        outcomes, stages, extras = _outcomes(problem, methods, tests, beside, f"{subject}: folds")
+        scored = [_scored({}, problem, m, outcomes[m.name], stages[m.name], tests) for m in methods]
         evaluation = fold_details(subject, problem, outcomes)
     evaluation.tables |= subject_tables(subject, problem.partition, scored)
     evaluation.extend(tests.described(subject, any(own.null for own in scored)))
@@ -92,7 +92,10 @@ def _score_slices(
         problem = Problem(features, partition)
         for method in methods:
             outcomes = method.run(problem, partition.folds, partition.codes)
-            own = _scored(key, problem, method, outcomes, tests)
+            stages = []
+            if forward := tests.forward_of(method):
+                stages = forward.predict(method, range(len(forward.folds)), problem)
+            own = _scored(key, problem, method, outcomes, stages, tests)
             own.row["n_voxels"] = len(features.space)
             scored.append(own)
     return scored
@@ -101,22 +104,35 @@ def _score_slices(
 def _outcomes(
     problem: Problem,
     methods: Sequence[Method],
+    tests: SubjectTests,
     beside: Sequence[Callable[[Problem], Any]],
     description: str,
-) -> tuple[dict[str, list[Outcome]], list[Any]]:
-    numbers, owners, jobs = range(len(problem.partition.folds)), [], []
-    for centred in {fold.centred for fold in problem.partition.folds}:
-        problem.version(centred)  # once, and not in every worker
-    for method in methods:
-        for chosen in [[number] for number in numbers] if method.by_fold else [list(numbers)]:
-            owners.append(method.name)
-            jobs.append(partial(_run, method, chosen))
-    threads = any(method.suits_threads(problem) for method in methods)
-    done = list(spread(partial(_on, problem), [*beside, *jobs], description, threads=threads))
+) -> tuple[dict[str, list[Outcome]], dict[str, list[Outcome | None]], list[Any]]:
+    """By method, the outcomes of the folds and of the forward test's; and what was done beside."""
     outcomes: dict[str, list[Outcome]] = {method.name: [] for method in methods}
-    for name, found in zip(owners, done[len(beside) :], strict=True):
-        outcomes[name] += found
-    return outcomes, done[: len(beside)]
+    stages: dict[str, list[Outcome | None]] = {method.name: [] for method in methods}
+    folds = problem.partition.folds
+    jobs: list[tuple[list[Any], Callable[[Problem], Any]]] = []  # each with the list that it fills
+    for method in methods:
+        for chosen in _shares(method, len(folds)):
+            jobs.append((outcomes[method.name], partial(_run, method, chosen)))
+        if forward := tests.forward_of(method):
+            for chosen in _shares(method, len(forward.folds)):
+                jobs.append((stages[method.name], partial(forward.predict, method, chosen)))
+    for centred in {f.centred for f in folds + (tests.forward.folds if tests.forward else [])}:
+        problem.version(centred)  # once, and not in every worker
+    threads = any(method.suits_threads(problem) for method in methods)
+    work = [*beside, *(job for _, job in jobs)]
+    done = list(spread(partial(_on, problem), work, description, threads=threads))
+    for (filled, _), found in zip(jobs, done[len(beside) :], strict=True):
+        filled.extend(found)
+    return outcomes, stages, done[: len(beside)]
+
+
+def _shares(method: Method, n_folds: int) -> list[list[int]]:
+    """The folds' numbers for each job."""
+    numbers = list(range(n_folds))
+    return [[number] for number in numbers] if method.by_fold else [numbers]
 
 
 def _run(method: Method, numbers: list[int], problem: Problem) -> list[Outcome]:
@@ -133,9 +149,10 @@ def _scored(
     problem: Problem,
     method: Method,
     outcomes: list[Outcome],
+    stages: Sequence[Outcome | None],
     tests: SubjectTests,
 ) -> Scored:
     predicted, evidence = (problem.gathered(outcomes, name) for name in ("predicted", "evidence"))
     row = score_row(method.name, problem.partition, predicted, evidence)
-    null: Null | None = tests.null(problem, method, row["score"], predicted)
+    null: Null | None = tests.null(problem, method, row["score"], predicted, stages)
     return Scored({"method": method.name, **key}, row, predicted, evidence, null)

@@ -51,10 +51,12 @@ class Evaluation:
     tables : dict of data frames, each saved as ``<name>.tsv``
         ``scores``: subject, method, accuracy, balanced_accuracy, chance, p_value, precision,
         recall, f1 (means over classes), n_samples, ci_low, ci_high (95%, of the balanced
-        accuracy), n_permutations (those drawn; 0 where p_value is NaN). From `across`, also
+        accuracy), n_permutations (those drawn; 0 where p_value is NaN), test (forward, refit or
+        relabel), forward_z (the forward test's statistic, if any). From `across`, also
         fold (from 1; subjects of one fold are held out together).
-        ``null``, if anything was tested: subject, method, balanced_accuracy (each distinct score
+        ``null``, if an accuracy was tested: subject, method, balanced_accuracy (each distinct score
         under relabelling), count (of draws), early (of those that precede any early stop).
+        ``forward_null``: the same for forward tests, with forward_z for balanced_accuracy.
         ``group``, with several subjects: method, n_subjects, balanced_accuracy (their mean),
         ci_low, ci_high, chance, p_value, n_permutations.
         ``group_null``, if a mean was tested: method, balanced_accuracy, count.

@@ -9,7 +9,7 @@ import pandas as pd
 from fmridecode.evaluate.result import Evaluation, is_circular
 from fmridecode.stats.group import familywise_p, plain_error, prevalence_low, sign_flips, t_test
 from fmridecode.stats.intervals import group_interval, subject_interval
-from fmridecode.stats.null import ALPHA, Null, full_null, significant
+from fmridecode.stats.null import ALPHA, NULL_TABLES, Null, full_null, significant
 from fmridecode.stats.subject_folds import corrected_error
 
 GROUP_DRAWS = 9999
@@ -22,7 +22,8 @@ def add_subject_tests(evaluation: Evaluation, nulls: Mapping[tuple[str, str], Nu
         own = by_key.get_group(key)
         true, predicted, runs = own[["condition", "predicted", "run"]].to_numpy(str).T
         low, high = subject_interval(true, predicted, runs, crossed=evaluation.command == "within")
-        rows.append({"ci_low": low, "ci_high": high} | _tested(nulls.get(key)))
+        test = "relabel" if key in nulls else np.nan
+        rows.append({"ci_low": low, "ci_high": high} | _tested(nulls.get(key)) | {"test": test})
     evaluation.tables["scores"] = evaluation.scores.assign(**pd.DataFrame(rows).to_dict("series"))
     if nulls:
         tables = [null.table(subject=key[0], method=key[1]) for key, null in nulls.items()]
@@ -59,8 +60,11 @@ def add_group_tests(
     ]
     if tables:
         evaluation.tables["group"] = pd.concat(tables, ignore_index=True)
-    if nulls:
-        tables = [null.table(method=method).drop(columns="early") for method, null in nulls.items()]
+    if tables := [
+        null.table(method=method).drop(columns="early")
+        for method, null in nulls.items()
+        if null.test != "forward"
+    ]:
         evaluation.tables["group_null"] = pd.concat(tables, ignore_index=True)
 
 
@@ -123,21 +127,38 @@ def pooled_nulls(evaluation: Evaluation, seed: int) -> dict[str, Null]:
 
     Without an effect, a subject's true score is as likely to be any one of a pool of it and the
     early draws. So taking one from each pool is an exact test, however small the pools are.
+    Where a subject has the forward test, all pools are in units of their own spread.
     """
-    if "null" not in evaluation.tables or evaluation.scores["subject"].nunique() < 2:
-        return {}
-    if 2 * evaluation.tables["null"]["subject"].nunique() <= evaluation.scores["subject"].nunique():
-        return {}  # most subjects could not be tested
-    observed = evaluation.scores.set_index(["method", "subject"])["balanced_accuracy"].to_dict()
+    scores, n_subjects = evaluation.scores, evaluation.scores["subject"].nunique()
+    pools: dict[str, dict[str, np.ndarray]] = {}
+    for name, statistic in NULL_TABLES.items():
+        if name not in evaluation.tables:
+            continue
+        observed = scores.set_index(["method", "subject"])[statistic].to_dict()
+        for (method, subject), own in evaluation.tables[name].groupby(["method", "subject"]):
+            early = np.repeat(own[statistic].to_numpy(), own["early"].to_numpy())
+            pool = np.append(observed[method, subject], early)
+            pools.setdefault(str(method), {})[str(subject)] = pool
     nulls = {}
-    for method, table in evaluation.tables["null"].groupby("method", sort=False):
-        rng, pools = np.random.default_rng(seed), []
-        for subject, own in table.groupby("subject"):
-            early = np.repeat(own["balanced_accuracy"].to_numpy(), own["early"].to_numpy())
-            pools.append(np.append(observed[method, subject], early))
-        means = np.mean([rng.choice(pool, GROUP_DRAWS) for pool in pools], axis=0)
-        nulls[str(method)] = full_null(float(np.mean([pool[0] for pool in pools])), means)
+    for method in scores["method"].unique():
+        found = [pool for _, pool in sorted(pools.get(method, {}).items())]
+        if n_subjects < 2 or 2 * len(found) <= n_subjects:
+            continue  # most subjects could not be tested
+        if forward := method in forward_methods(evaluation):
+            found = [(pool - pool.mean()) / max(pool.std(), 1e-9) for pool in found]
+        rng = np.random.default_rng(seed)
+        means = np.mean([rng.choice(pool, GROUP_DRAWS) for pool in found], axis=0)
+        mean = float(np.mean([pool[0] for pool in found]))
+        nulls[method] = full_null(mean, means, "forward" if forward else "refit")
     return nulls
+
+
+def forward_methods(evaluation: Evaluation) -> list[str]:
+    """Those of which some p-value is of the class evidence, and not of the accuracy."""
+    scores = evaluation.scores
+    if "test" not in scores:
+        return []
+    return scores.loc[scores["test"] == "forward", "method"].unique().tolist()
 
 
 def _tested(null: Null | None) -> dict[str, float]:

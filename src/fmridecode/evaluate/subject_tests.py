@@ -4,7 +4,8 @@ A labelling covers all runs and serves all folds, methods and slices. So they de
 under the null as they do in the true scores.
 """
 
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Self
 
@@ -12,23 +13,31 @@ import numpy as np
 import pandas as pd
 
 from fmridecode.evaluate.analysis import Partition
-from fmridecode.evaluate.methods import Method, Problem
+from fmridecode.evaluate.forward import Forward
+from fmridecode.evaluate.methods import Method, Outcome, Problem
 from fmridecode.evaluate.metrics import balanced_accuracies
 from fmridecode.evaluate.result import Evaluation, is_circular
-from fmridecode.stats.null import Null, full_null, sequential_null
+from fmridecode.stats.null import Null, full_null, sequential_null, significant
 from fmridecode.stats.place import Place, place_control
 from fmridecode.stats.relabelling import design_note, generator
+
+# Refits where there is no forward test: enough for p = 0.005, 0.01 and 0.05.
+_REFITS, _REFITS_WITHOUT_STOPPING, _SLOW_REFITS = 199, 99, 19
 
 
 @dataclass(frozen=True, eq=False)
 class SubjectTests:
-    """`n_refits` of the `labellings` are asked for with a full refit, which may `stop_early`."""
+    """`n_refits` of the `labellings` are asked for with a full refit, which may `stop_early`.
+
+    With none asked for, a method that is not cheap gets the `forward` test if there is one.
+    """
 
     partition: Partition
     labellings: np.ndarray
     n_refits: int
     place: Place | None
     stop_early: bool
+    forward: Forward | None = None
 
     @classmethod
     def plan(
@@ -53,22 +62,63 @@ class SubjectTests:
     def none(cls, partition: Partition) -> Self:
         return cls(partition, np.empty((0, len(partition.codes)), np.int16), 0, None, True)
 
+    def staged(
+        self,
+        problem: Problem,
+        methods: Sequence[Method],
+        centre_runs: bool,
+        rng: np.random.Generator,
+    ) -> Self:
+        """These tests with the forward one, if the design has it and a method needs it."""
+        cheap = all(method.is_cheap(self.partition) for method in methods)
+        if cheap or self.n_refits or not len(self.labellings):
+            return self
+        return replace(self, forward=Forward.plan(problem, centre_runs, len(self.labellings), rng))
+
+    def forward_of(self, method: Method) -> Forward | None:
+        """The forward test, if it is this method's."""
+        if self.forward is None or method.is_cheap(self.partition) or is_circular(method.name):
+            return None
+        return self.forward if self._suffices(self.forward) else None
+
     def null(
-        self, problem: Problem, method: Method, observed: float, predicted: np.ndarray
+        self,
+        problem: Problem,
+        method: Method,
+        observed: float,
+        predicted: np.ndarray,
+        stages: Sequence[Outcome | None],
     ) -> Null | None:
+        """`stages` are the outcomes of the folds of `forward_of` the method."""
         if not len(self.labellings) or is_circular(method.name):
             return None
         if self.partition.crossed:  # no fold learns from a label that moves
             moved = self.labellings[:, self.partition.tested]
-            return full_null(observed, balanced_accuracies(moved, predicted[None]))
-        if method.cheap:
+            return full_null(observed, balanced_accuracies(moved, predicted[None]), "relabel")
+        if method.is_cheap(self.partition):
             return full_null(observed, method.null(problem, self.labellings))
-        if not self.n_refits:
-            return None
-        labellings = self.labellings[: self.n_refits]
+        if forward := self.forward_of(method):
+            forward = forward.answered(stages)
+            if self._suffices(forward):
+                return forward.null(self.partition, stages)
+        labellings = self.labellings[: self._n_refits(method)]
+        score = partial(_refitted, problem, method, {})
         if self.stop_early:
-            return sequential_null(observed, partial(method.null, problem), labellings)
-        return full_null(observed, method.null(problem, labellings))
+            return sequential_null(observed, score, labellings)
+        return full_null(observed, score(labellings))
+
+    def _suffices(self, forward: Forward) -> bool:
+        """Whether it can be passed, or else refits could not be either."""
+        if not forward.runs:
+            return False
+        return significant(forward.least_p) or not significant(self.partition.scheme.repeats())
+
+    def _n_refits(self, method: Method) -> int:
+        if self.n_refits:
+            return self.n_refits
+        if method.slow:
+            return _SLOW_REFITS
+        return _REFITS if self.stop_early else _REFITS_WITHOUT_STOPPING
 
     def described(self, subject: str, tested: bool) -> Evaluation:
         evaluation = Evaluation("within")
@@ -77,3 +127,13 @@ class SubjectTests:
         if self.place is not None:
             evaluation.tables["place"] = pd.DataFrame([{"subject": subject, **vars(self.place)}])
         return evaluation
+
+
+def _refitted(
+    problem: Problem, method: Method, known: dict[bytes, float], labellings: np.ndarray
+) -> np.ndarray:
+    """Each labelling's score. A small design repeats its few labellings, which are fitted once."""
+    keys = [labelling.tobytes() for labelling in labellings]
+    if new := {key: row for row, key in enumerate(keys) if key not in known}:
+        known.update(zip(new, method.null(problem, labellings[list(new.values())]), strict=True))
+    return np.array([known[key] for key in keys])

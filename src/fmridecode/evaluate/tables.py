@@ -15,7 +15,7 @@ from fmridecode.evaluate.result import BrainMap, Evaluation, is_circular
 from fmridecode.log import Note
 from fmridecode.stats.familywise import corrected
 from fmridecode.stats.intervals import subject_interval
-from fmridecode.stats.null import Null
+from fmridecode.stats.null import NULL_TABLES, Null
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,18 +43,30 @@ def score_row(
 def subject_tables(
     subject: str, partition: Partition, scored: Sequence[Scored]
 ) -> dict[str, pd.DataFrame]:
-    """``scores``, ``predictions`` and, unless there are slices, ``null``."""
+    """``scores``, ``predictions`` and, unless there are slices, the nulls' tables."""
     scores = pd.DataFrame([{"subject": subject, **own.key, **own.row} for own in scored])
     scores["p_value"] = [own.null.p_value if own.null else np.nan for own in scored]
     scores["n_permutations"] = [len(own.null.scores) if own.null else 0 for own in scored]
+    scores["test"] = [own.null.test if own.null else np.nan for own in scored]
+    if (forward := scores["test"] == "forward").any():
+        observed = pd.Series([own.null.observed if own.null else np.nan for own in scored])
+        scores["forward_z"] = observed.where(forward)
     tables = {"scores": scores, "predictions": _predictions(subject, partition, scored)}
     if len(scored[0].key) > 1:
         scores.insert(scores.columns.get_loc("p_value") + 1, "p_corrected", np.nan)
-        for rows in scores.groupby("method").indices.values():
-            if nulls := [null for row in rows if (null := scored[row].null)]:
-                scores.loc[rows, "p_corrected"] = _over_slices(nulls)
-    elif nulls := [own.null.table(subject=subject, **own.key) for own in scored if own.null]:
-        tables["null"] = pd.concat(nulls, ignore_index=True)
+        # Only slices with the same test share their draws.
+        n_tests = scores.groupby("method")["test"].transform("nunique").to_numpy()
+        for rows in scores.dropna(subset="test").groupby(["method", "test"]).groups.values():
+            nulls = [null for row in rows if (null := scored[row].null)]
+            scores.loc[rows, "p_corrected"] = np.minimum(n_tests[rows] * _over_slices(nulls), 1)
+        return tables
+    for name, statistic in NULL_TABLES.items():
+        if found := [
+            own.null.table(subject=subject, **own.key)
+            for own in scored
+            if own.null and own.null.statistic == statistic
+        ]:
+            tables[name] = pd.concat(found, ignore_index=True)
     return tables
 
 

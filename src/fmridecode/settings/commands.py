@@ -118,8 +118,8 @@ class WithinSettings(Search, Sampling, Split, Question, Voxels, Cluster, Seed, R
     )
     permutations: int | None = permutations_option(
         None,
-        "Test every decoder, refitting all of it up to this many times; 0 is off. "
-        "Default: 1,000 for linear alone.",
+        "Test every decoder's accuracy, refitting all of it up to this many times; 0 is off. "
+        "Default: a quick test of each, mostly by predicting runs from earlier ones.",
     )
 
     @property

@@ -87,12 +87,12 @@ class Method(ABC):
     Attributes
     ----------
     by_fold : whether folds share no work, so that each is worth a worker of its own
-    cheap : whether a thousand relabellings cost little
+    slow : whether one score takes seconds, so that it is refitted as seldom as a test allows
     """
 
     name: str
     by_fold: ClassVar[bool] = True
-    cheap: ClassVar[bool] = False
+    slow: ClassVar[bool] = False
 
     @abstractmethod
     def run(self, problem: Problem, folds: Sequence[Fold], codes: np.ndarray) -> list[Outcome]:
@@ -105,6 +105,10 @@ class Method(ABC):
         work = partial(_predictions, self, problem)
         predicted = np.array(list(spread(work, list(labellings), description, threads=threads)))
         return balanced_accuracies(labellings[:, problem.partition.tested], predicted)
+
+    def is_cheap(self, partition: Partition) -> bool:
+        """Whether its `null` of a thousand relabellings costs little."""
+        return False
 
     def refit(self, problem: Problem, whole: Fold) -> FinalFit | None:
         """The model that is saved and mapped, if this method has one."""

@@ -9,7 +9,7 @@ import numpy as np
 from fmridecode.decode.linear import Ridge, Split, indicator_scores
 from fmridecode.decode.scorer import LinearScorer, fit_sharpness
 from fmridecode.decode.splits import deal_groups
-from fmridecode.evaluate.analysis import Fold
+from fmridecode.evaluate.analysis import Fold, Partition
 from fmridecode.evaluate.methods.base import FinalFit, Method, Outcome, Problem
 from fmridecode.evaluate.metrics import balanced_accuracies
 from fmridecode.features.maps import Columns, MapFeatures
@@ -17,6 +17,7 @@ from fmridecode.features.maps import Columns, MapFeatures
 _VALUES_AT_ONCE = 2**20
 _SLOPE_PARTS, _SLOPE_ROWS = 3, 150
 _CALIBRATION_FOLDS = 5
+_CHEAP_PRODUCTS = 10**7  # for each labelling
 _UNLEARNT = 5.0  # how far below zero a class scores that a fold lacks
 
 # The scores, their test and the final fit share a factorisation, for as long as its samples live.
@@ -29,7 +30,6 @@ class Linear(Method):
 
     name: str = "linear"
     by_fold = False
-    cheap = True
 
     def run(self, problem: Problem, folds: Sequence[Fold], codes: np.ndarray) -> list[Outcome]:
         scores = next(self._scores(problem, folds, codes[None]))
@@ -45,6 +45,9 @@ class Linear(Method):
         ]
         tested = np.concatenate([fold.test for fold in folds])
         return balanced_accuracies(labellings[:, tested], np.hstack(predicted).T)
+
+    def is_cheap(self, partition: Partition) -> bool:
+        return len(partition.codes) ** 2 * len(partition.classes) <= _CHEAP_PRODUCTS
 
     def refit(self, problem: Problem, whole: Fold) -> FinalFit:
         partition, features = problem.partition, problem.version(whole.centred)

@@ -44,6 +44,7 @@ class Searched(Method):
     fixed: dict[str, str] = field(default_factory=dict)
     idle: tuple[str, ...] = ()
     optimiser: Optimiser = anneal
+    slow = True
 
     def run(self, problem: Problem, folds: Sequence[Fold], codes: np.ndarray) -> list[Outcome]:
         outcomes = []

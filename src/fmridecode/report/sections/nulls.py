@@ -1,4 +1,4 @@
-"""The section on permutation tests: each tested method's true score beside its null."""
+"""The section on permutation tests: their p-values, and the true accuracies beside their nulls."""
 
 from typing import Any
 
@@ -7,24 +7,26 @@ import pandas as pd
 from matplotlib.figure import Figure
 
 from fmridecode.evaluate.result import Evaluation
+from fmridecode.evaluate.significance import forward_methods
 from fmridecode.report.figures.charts import method_rows
 from fmridecode.report.figures.gallery import ACCENT, MUTED, Gallery
 from fmridecode.report.sections.common import Section
 from fmridecode.report.text.overall import overall
+from fmridecode.stats.null import NULL_TABLES
 
 MAX_SPIKES, N_BINS = 120, 50
 HEIGHT = 0.75  # of a row
 
 
 def nulls(evaluation: Evaluation, gallery: Gallery) -> Section | None:
-    if "null" not in evaluation.tables:
+    if not NULL_TABLES.keys() & evaluation.tables.keys():
         return None
     rows = [row for row in overall(evaluation) if row["n_tested"]]
-    untested = [row["method"] for row in overall(evaluation) if not row["n_tested"]]
-    chart = gallery.add(null_chart([_test(evaluation, row) for row in rows], rows), "null")
-    return Section(
-        "nulls", "Permutation tests", {"rows": rows, "untested": untested, "chart": chart}
-    )
+    forward, chart = forward_methods(evaluation), None
+    if drawn := [row for row in rows if row["method"] not in forward]:
+        chart = gallery.add(null_chart([_test(evaluation, row) for row in drawn], drawn), "null")
+    content = {"rows": rows, "forward": forward, "chart": chart, "command": evaluation.command}
+    return Section("nulls", "Permutation tests", content)
 
 
 def _test(evaluation: Evaluation, row: dict[str, Any]) -> tuple[pd.Series, np.ndarray]:

@@ -5,7 +5,7 @@ import pandas as pd
 
 from fmridecode.evaluate.comparisons import REFERENCE
 from fmridecode.evaluate.result import Evaluation
-from fmridecode.evaluate.significance import confounded_subjects
+from fmridecode.evaluate.significance import confounded_subjects, forward_methods
 from fmridecode.report.text.overall import Row, by_region, lead_method, overall, ranked
 from fmridecode.report.text.wording import counted, failed, opening, p_equals, too_few
 from fmridecode.stats.group import prevalence_low
@@ -24,9 +24,11 @@ def decoded(evaluation: Evaluation) -> str:
         sentences = _regions(evaluation, rows, scores)
     else:
         sentences = [_whole(evaluation, rows[0]), _own_tests(evaluation, rows[0])]
+    if method in forward_methods(evaluation):
+        sentences.append(_forward(scores))
     subjects = set(scores["subject"])
     if not any(row["p_value"] >= 0 for row in rows):
-        sentences.append(_why_untested(evaluation, method))
+        sentences.append(_why_untested(evaluation))
     elif len(subjects) > 1:
         sentences.append(too_few(len(subjects - confounded_subjects(evaluation))))
     return " ".join(filter(None, sentences))
@@ -65,6 +67,14 @@ def _own_tests(evaluation: Evaluation, lead: Row) -> str:
     )
 
 
+def _forward(scores: pd.DataFrame) -> str:
+    whose = "A subject's own" if scores["subject"].nunique() > 1 else "The"
+    return (
+        f"{whose} p-value tests the class evidence in runs predicted from earlier ones, and not "
+        "the accuracy."
+    )
+
+
 def _k_of_n(k: int, n: int) -> str:
     count = f"{k} of {counted(n, 'subject')}"
     percent = int(100 * prevalence_low(k, n, ALPHA))
@@ -99,7 +109,7 @@ def _regions(evaluation: Evaluation, rows: list[Row], scores: pd.DataFrame) -> l
     return sentences
 
 
-def _why_untested(evaluation: Evaluation, method: str) -> str:
+def _why_untested(evaluation: Evaluation) -> str:
     place, scores = evaluation.tables.get("place"), evaluation.scores
     permutations = evaluation.settings.get("permutations")
     if not evaluation.settings or (place is not None and place["confounded"].any()):
@@ -108,8 +118,6 @@ def _why_untested(evaluation: Evaluation, method: str) -> str:
         return "There is no p-value, because --permutations 0 turns tests off."
     if scores["subject"].nunique() > 1:
         return "The group has no p-value, because no two subjects have a score to compare."
-    if permutations is None and method != "linear":
-        return f"The {method} decoder has a p-value only with --permutations N."
     return "There is no p-value, because the design allows no valid relabelling."
 
 

@@ -8,6 +8,7 @@ from typing import Any
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from fmridecode.evaluate.result import Evaluation
+from fmridecode.evaluate.significance import forward_methods
 from fmridecode.log import facts
 from fmridecode.report.figures.gallery import Gallery
 from fmridecode.report.sections.common import Section
@@ -41,6 +42,7 @@ def methods(evaluation: Evaluation, gallery: Gallery) -> Section | None:
         tables=evaluation.tables,
         kinds={brain_map.kind for brain_map in evaluation.maps},
         results=results,
+        forward=forward_methods(evaluation),
         question=question(evaluation.settings),
         found=_Found(evaluation.notes),
     )
