@@ -9,6 +9,7 @@ __version__ = "0.1.0"
 _HOMES = {
     "AnnealingSearch": "decode.annealing",
     "Blend": "align.blend",
+    "FacetClassifier": "decode.classifier",
     "FacetEnsemble": "decode.ensemble",
     "InputError": "errors",
     "OptimalTransport": "align.transport",

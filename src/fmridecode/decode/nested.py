@@ -13,7 +13,12 @@ from typing import Self
 import numpy as np
 from scipy import linalg
 
-from fmridecode.kernels.shrinkage import moderated_variances, shared_noise, signal_shares
+from fmridecode.kernels.shrinkage import (
+    information_weights,
+    moderated_variances,
+    pooled_squares,
+    shared_noise,
+)
 
 STEP, SMALLEST_FACET, MAX_FACETS = 4, 8, 4
 MAX_NOISE_ROWS = 640
@@ -113,7 +118,7 @@ class NestedFacets:
         kept[:] = residuals[::step]
         alone, ratios, factor, gain = _weights(weighted, residuals, noise)
 
-        edges = _edges(len(ratios))
+        edges = facet_edges(len(ratios))
         # Within a facet the features keep their own order, in which they are quickest to gather.
         ranked = np.argsort(-ratios, kind="stable")
         order = np.concatenate([np.sort(ranked[start:stop]) for start, stop in pairwise(edges)])
@@ -170,12 +175,9 @@ def _weights(
     that noise, so it suits a ranking but not a map.
     """
     between_dof, own_dof = len(means) - 1, len(residuals) - len(means)
-    between, within, gain = _squares(means), _squares(residuals), 1.0
-    if n_more := sum(map(len, noise)):
-        more = sum(map(_squares, noise), np.full(len(within), 1e-30))
-        if own_dof and within.any():
-            gain = float(np.median((within / more)[within > 0])) * n_more / _median_chi2(own_dof)
-        within = within + gain * more
+    between, n_more = _squares(means), sum(map(len, noise))
+    more = sum(map(_squares, noise), np.zeros(len(between)))
+    within, gain = pooled_squares(_squares(residuals), own_dof, more, n_more)
     if not within.any() or not own_dof + n_more:  # nothing tells signal from noise
         return between, between, np.ones(len(between)), 1.0
     variances, dof = moderated_variances(within / (own_dof + n_more), own_dof + n_more)
@@ -191,21 +193,13 @@ def _weights(
         variances, dof = moderated_variances(
             (within - _squares(shared)).clip(within / 100) / left, left
         )
-    ratios = between / variances / between_dof
-    shares = signal_shares(ratios, between_dof, dof)
-    # What is not signal in the class means is one more look at the noise.
-    variances = (dof * variances + (1 - shares) * between) / (dof + between_dof)
-    return alone, ratios, np.sqrt(shares / variances), np.sqrt(gain)
-
-
-def _median_chi2(dof: int) -> float:
-    return dof * (1 - 2 / (9 * dof)) ** 3
+    return alone, *information_weights(between, between_dof, variances, dof), np.sqrt(gain)
 
 
 def _squares(rows: np.ndarray) -> np.ndarray:
     return np.einsum("ij,ij->j", rows, rows).astype(float)
 
 
-def _edges(n_features: int) -> np.ndarray:
+def facet_edges(n_features: int) -> np.ndarray:
     sizes = -(-n_features // STEP ** np.arange(MAX_FACETS)[::-1])
     return np.append(0, sizes[sizes >= min(SMALLEST_FACET, n_features)])

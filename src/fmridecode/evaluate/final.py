@@ -5,7 +5,7 @@ No score comes from here. These fits have seen every label.
 
 import numpy as np
 
-from fmridecode.decode.scorer import LinearScorer, pattern_mixing
+from fmridecode.decode.scorer import pattern_mixing
 from fmridecode.evaluate.analysis import Fold
 from fmridecode.evaluate.methods import FinalFit, Problem
 from fmridecode.evaluate.result import BrainMap
@@ -19,7 +19,7 @@ from fmridecode.models.decoder import Decoder
 def final_maps(subject: str, features: MapFeatures, fit: FinalFit) -> list[BrainMap]:
     """Weights and patterns of the linear decoder; information and facets of an ensemble."""
     model, columns = fit.classifier, fit.columns
-    if isinstance(model, LinearScorer):
+    if fit.facets is None:
         centred = columns.values - columns.values.mean(axis=0)
         patterns = pattern_mixing(centred @ model.weights.T).astype(np.float32) @ centred
         return [
@@ -28,7 +28,7 @@ def final_maps(subject: str, features: MapFeatures, fit: FinalFit) -> list[Brain
             for condition, values in zip(model.classes_.tolist(), rows, strict=True)
         ]
     # A voxel of the paper's has a feature per volume, and shows its best one.
-    best, information = model.best_estimator_, np.zeros(len(features.space))
+    best, information = fit.facets, np.zeros(len(features.space))
     facets = np.full(len(features.space), np.inf)
     np.maximum.at(information, columns.voxels, best.information_)
     np.minimum.at(facets, columns.voxels, best.facets_ + 1.0)

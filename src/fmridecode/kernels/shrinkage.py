@@ -63,3 +63,25 @@ def signal_shares(ratios: np.ndarray, between_dof: int, within_dof: float) -> np
     for _ in range(_N_STEPS):  # expectation-maximisation; stopping early keeps the prior smooth
         prior = prior * ((counts / (likelihood @ prior)) @ likelihood) + 1e-9
     return np.interp(places, grid, likelihood @ (prior * (1 - 1 / gains)) / (likelihood @ prior))
+
+
+def pooled_squares(
+    within: np.ndarray, dof: int, more: np.ndarray, n_more: int
+) -> tuple[np.ndarray, float]:
+    """Residual sums of squares with those of `n_more` further noise rows, and the gain on those."""
+    gain = 1.0
+    if n_more and dof and within.any():
+        median_chi2 = dof * (1 - 2 / (9 * dof)) ** 3
+        gain = float(np.median((within / (more + 1e-30))[within > 0])) * n_more / median_chi2
+    return within + gain * more, gain
+
+
+def information_weights(
+    between: np.ndarray, between_dof: int, variances: np.ndarray, dof: float
+) -> tuple[np.ndarray, np.ndarray]:
+    """Each feature's F ratio, and a factor: the root of its share of signal over its variance."""
+    ratios = between / variances / between_dof
+    shares = signal_shares(ratios, between_dof, dof)
+    # What is not signal in the class means is one more look at the noise.
+    variances = (dof * variances + (1 - shares) * between) / (dof + between_dof)
+    return ratios, np.sqrt(shares / variances)

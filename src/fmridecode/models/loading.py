@@ -6,17 +6,19 @@ from pathlib import Path
 from fmridecode.align.template import Template
 from fmridecode.data.archive import Archive, damaged_model, read_archive
 from fmridecode.decode.annealing import AnnealingSearch
+from fmridecode.decode.classifier import FacetClassifier
 from fmridecode.decode.ensemble import FacetEnsemble
 from fmridecode.decode.stored import read_ensemble, read_search
 from fmridecode.errors import InputError
 from fmridecode.models.decoder import Decoder
 from fmridecode.models.decoding_template import DecodingTemplate
 
-Model = Template | Decoder | FacetEnsemble | AnnealingSearch
+Model = Template | Decoder | FacetClassifier | FacetEnsemble | AnnealingSearch
 KINDS: dict[str, Callable[[Archive], Model]] = {
     "template": Template.from_archive,
     "decoding-template": DecodingTemplate.from_archive,
     "decoder": Decoder.from_archive,
+    "facet-classifier": FacetClassifier.from_archive,
     "facet-ensemble": read_ensemble,
     "annealing-search": read_search,
 }

@@ -3,6 +3,7 @@
 from typing import Any
 
 from fmridecode.evaluate.methods.base import FinalFit, Method, Outcome, Problem
+from fmridecode.evaluate.methods.ensemble import Ensemble
 from fmridecode.evaluate.methods.estimator import Estimator
 from fmridecode.evaluate.methods.linear import Linear
 from fmridecode.evaluate.methods.searched import Budget, Searched
@@ -14,6 +15,8 @@ def method_named(name: str, decoder: Any, budget: Budget) -> Method:
     """`decoder` is a built-in one's name, or an estimator."""
     if not isinstance(decoder, str):
         return Estimator(name, decoder)
+    if decoder == "ensemble":
+        return Ensemble(name)
     if decoder == "linear":
         return Linear(name)
     return Searched(name, decoder, budget)

@@ -43,6 +43,7 @@ class FinalFit:
     classifier: Any
     columns: Columns
     pooled: bool = True
+    facets: Any = None  # an ensemble, with its `information_` and `facets_`
 
 
 @dataclass(eq=False)

@@ -8,14 +8,12 @@ from scipy import special
 
 from fmridecode.decode.annealing import AnnealingSearch, Optimiser, anneal
 from fmridecode.decode.ensemble import FacetEnsemble
-from fmridecode.decode.settings import DEFAULT_SPACE, PAPER_SPACE
+from fmridecode.decode.settings import PAPER_SPACE
 from fmridecode.decode.splits import Split
 from fmridecode.evaluate.analysis import Fold
 from fmridecode.evaluate.methods.base import FinalFit, Method, Outcome, Problem
-from fmridecode.features.maps import Columns, Kind
+from fmridecode.features.maps import Columns
 
-_SELECTED_ONE_IN = 16
-_LARGE_PATTERNS = 2**23
 _NOISE_COLUMNS = 8192
 _SUSPECT = 0.2  # a p-value; a linear kernel costs little where none was needed
 
@@ -33,7 +31,7 @@ class Budget:
 
 @dataclass(frozen=True, eq=False)
 class Searched(Method):
-    """The `model` ensemble, ensemble-paper or svm.
+    """The `model` ensemble-paper or svm.
 
     A study's variant has some settings `fixed`, which leave those in `idle` without effect.
     """
@@ -50,25 +48,20 @@ class Searched(Method):
         outcomes = []
         for fold in folds:
             search, columns = self._fit(problem, fold, codes)
-            voxels = columns.voxels
-            if self.model == "ensemble":  # it uses every voxel, and leans on these
-                ranked = np.argsort(-search.best_estimator_.information_)
-                voxels = ranked[: -(-len(ranked) // _SELECTED_ONE_IN)]
             found = Outcome.of(problem, search, columns.values[fold.test])
             chosen = dict(search.best_params_)
-            outcomes.append(Outcome(found.predicted, found.evidence, search.trace_, chosen, voxels))
+            outcomes.append(
+                Outcome(found.predicted, found.evidence, search.trace_, chosen, columns.voxels)
+            )
         return outcomes
 
     def refit(self, problem: Problem, whole: Fold) -> FinalFit:
         search, columns = self._fit(problem, whole, problem.partition.codes)
-        return FinalFit(self.name, search, columns, pooled=self._kind == "patterns")
+        return FinalFit(self.name, search, columns, pooled=False, facets=search.best_estimator_)
 
     @property
     def has_maps(self) -> bool:
         return self.model != "svm"
-
-    def suits_threads(self, problem: Problem) -> bool:
-        return self.model == "ensemble" and problem.features.patterns.size > _LARGE_PATTERNS
 
     def search(self, number: int) -> AnnealingSearch:
         """The unfitted search of the fold with this number."""
@@ -87,14 +80,8 @@ class Searched(Method):
         search = AnnealingSearch(
             FacetEnsemble().set_params(**self.fixed), *effort, random_state=seed
         )
-        if self.model == "ensemble":
-            return search
         space = {k: axis for k, axis in PAPER_SPACE.items() if k not in (*self.fixed, *self.idle)}
         return search.set_params(space=space, n_best=1)
-
-    @property
-    def _kind(self) -> Kind:
-        return "patterns" if self.model == "ensemble" else "peaks"
 
     def _fit(
         self, problem: Problem, fold: Fold, codes: np.ndarray
@@ -102,17 +89,17 @@ class Searched(Method):
         features, folds, train = problem.version(fold.centred), problem.partition.folds, fold.train
         labels, columns = (
             problem.partition.classes[codes],
-            features.build(self._kind, train, codes[train]),
+            features.build("peaks", train, codes[train]),
         )
         # Features chosen on all training rows would flatter each inner fold and blind the search.
         splits = (
-            split_of(features.build(self._kind, inner.train, codes[inner.train]), labels, inner)
+            split_of(features.build("peaks", inner.train, codes[inner.train]), labels, inner)
             for inner in problem.inner_folds(train, codes, self.budget.inner_folds)
         )
         search = self.search(folds.index(fold) if fold in folds else len(folds))
         X = columns.values if len(train) == len(codes) else columns.values[train]
-        if self.model != "ensemble-paper" and _noise_differs(X, codes[train]):
-            search.set_params(space={**(search.space or DEFAULT_SPACE), "gamma": ("linear",)})
+        if self.model == "svm" and _noise_differs(X, codes[train]):
+            search.set_params(space={**(search.space or {}), "gamma": ("linear",)})
         return search.fit_splits(X, labels[train], splits, columns.noise, self.optimiser), columns
 
 
