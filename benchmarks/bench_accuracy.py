@@ -7,7 +7,7 @@ import numpy as np
 from scipy import ndimage
 
 from benchmarks.designs import linear_predictions
-from fmridecode import AnnealingSearch, FacetEnsemble
+from fmridecode import FacetClassifier
 
 SHAPE, N_TEST, N_DATASETS = (10, 10, 8), 400, 24
 HEADER = "| Scenario | `ensemble` | `linear` | nilearn | Lead over the better (standard error) |"
@@ -36,11 +36,7 @@ def _subject(rng, counts, n_runs, share, correlated):
 
 
 def _ensemble(X, y, runs, new):
-    return (
-        AnnealingSearch(FacetEnsemble(), 200, n_folds=5, random_state=0)
-        .fit(X, y, runs)
-        .predict(new)
-    )
+    return FacetClassifier().fit(X, y, runs).predict(new)
 
 
 def _linear(X, y, runs, new):

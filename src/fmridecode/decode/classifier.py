@@ -55,7 +55,7 @@ class FacetClassifier(ClassifierMixin, BaseEstimator):
 
     def fit(self, X: Any, y: Any, groups: Any = None) -> Self:
         """Fit on (n_samples, n_features). `groups` (runs) are held out whole."""
-        X, y, groups = training_data(self, X, y, groups)
+        X, y, groups = training_data(self, X, y, groups, kernels=False)
         return self.fit_rows(X, np.arange(len(X)), y, groups)
 
     def fit_rows(
@@ -158,7 +158,8 @@ class _Facets:
         for facet, size in enumerate(self.sizes):
             if not len(degrees := np.flatnonzero(wanted[facet])):
                 continue
-            columns, noise, means = slice(None), self.noise, self.means
+            columns: Any = slice(None)
+            noise, means = self.noise, self.means
             if facet:
                 columns = np.sort(self.best[:size])
                 noise, means = noise.take(columns, axis=1), means.take(columns, axis=1)
@@ -242,7 +243,7 @@ def _credit(training: _Training, sizes: np.ndarray) -> tuple[np.ndarray, np.ndar
 
     A facet flatters itself on the samples that chose it, so only held-out parts can judge it.
     """
-    n_parts, n_classes = training.sums.shape[:2]
+    n_parts = len(training.sums)
     everyone = np.ones((len(sizes), len(WHITENINGS)), bool)
     logs, truths = [], list[np.ndarray]()
     for part in range(n_parts):

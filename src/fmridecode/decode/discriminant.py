@@ -1,12 +1,12 @@
 """A linear discriminant whose covariance and class means are both shrunk, in closed form.
 
-With noise rows R and a whitening w, the covariance is C = R'R + s (1 - w) / w I, where s is a typical
-feature's sum of squares. For class means M, each scaled to unit noise, the matrix M C^-1 M' has
+With noise rows R and a whitening w, the covariance is C = R'R + s (1 - w) / w I, where s is a
+typical feature's sum of squares. For class means M, each scaled to unit noise, M C^-1 M' has
 eigenvalues of signal plus e, the whitened noise of one mean. Its eigenvectors are the contrasts
 between classes, and each is weighted by signal / (signal + e).
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator
 
 import numpy as np
 from scipy.linalg import lapack
@@ -20,7 +20,7 @@ def discriminants(
     noise: np.ndarray,
     means: np.ndarray,
     counts: np.ndarray,
-    whitenings: Sequence[float],
+    whitenings: Iterable[float],
 ) -> Iterator[tuple[np.ndarray, np.ndarray]]:
     """For each whitening, (n_classes, p) weights and intercepts of scores with about unit noise.
 

@@ -143,12 +143,16 @@ class Sampling:
 class Search:
     """How a decoder is tuned."""
 
-    evaluations: int = option(200, "Settings that the search tries per outer fold.", least=1)
+    evaluations: int = option(
+        200, "Settings tried per fold by ensemble-paper; svm tries a quarter.", least=1
+    )
     schedule: Literal["short", "paper"] = option(
         "short", "'paper' is the published cooling: 31,500 evaluations per chain."
     )
     restarts: int = option(1, "Independent chains of the search.", least=1)
-    inner_folds: int = option(5, "Folds on which the search scores a setting.", least=2)
+    inner_folds: int = option(
+        5, "Folds on which svm's or ensemble-paper's search scores a setting.", least=2
+    )
 
 
 @dataclass(frozen=True, kw_only=True)
