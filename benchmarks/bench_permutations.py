@@ -17,6 +17,7 @@ from fmridecode.data.run import Design, Recording, Run
 from fmridecode.data.space import VolumeSpace
 from fmridecode.evaluate.analysis import Analysis
 from fmridecode.evaluate.engine import Slice, evaluate, pose
+from fmridecode.evaluate.forward import Forward
 from fmridecode.evaluate.methods import Budget, method_named
 from fmridecode.evaluate.methods.linear import Linear
 from fmridecode.evaluate.subject_tests import SubjectTests
@@ -75,6 +76,14 @@ def _tested(problem, seed=0, method=LINEAR, n_refits=0, slices=()):
     tests = tests.staged(problem, [method], True, rng)
     scores = evaluate("a", problem, [method], tests, slices)[0].scores
     return scores if slices else scores.iloc[0]
+
+
+def _forward_p(problem, seed, methods):
+    """The forward test alone, which needs no score."""
+    forward = Forward.plan(problem, True, 1000, np.random.default_rng(seed))
+    numbers = range(len(forward.folds))
+    stages = (forward.predict(method, numbers, problem) for method in methods.values())
+    return [forward.null(problem.partition, own).p_value for own in stages]
 
 
 def speed():
@@ -171,7 +180,7 @@ def forward_false_positives(count=FORWARD_DATASETS, methods=FORWARD):
 
         def outcome(seed, draw=draw):
             problem = draw(np.random.default_rng([seed, 1]))
-            return [_tested(problem, seed, method)["p_value"] for method in methods.values()]
+            return _forward_p(problem, seed, methods)
 
         cost, rates = _rates(outcome, count)
         found = ", ".join(f"{n} {rate:.1%}" for n, rate in zip(methods, rates, strict=True))

@@ -28,7 +28,8 @@ def study(rng, n_classes, repeats, n_runs, signal):
 
 
 def scores_of(problem, method, rng, slices=(), n_refits=0):
-    tests = SubjectTests.plan("a", problem.partition, 1000, 0, n_refits, not slices)
+    count = 1000 if slices else 39
+    tests = SubjectTests.plan("a", problem.partition, count, 0, n_refits, not slices)
     tests = tests.staged(problem, [method], True, rng)
     return evaluate("a", problem, [method], tests, slices)[0].scores
 
@@ -77,7 +78,7 @@ def test_stages_are_few_and_train_on_earlier_runs_and_other_values(rng):
 
 @pytest.mark.parametrize(
     ("design", "test", "least"),
-    [((2, 1, 6), "forward", 1 / 32), ((4, 2, 5), "forward", 1e-3), ((3, 4, 1), "refit", 0.05)],
+    [((2, 1, 6), "forward", 1 / 32), ((4, 2, 5), "forward", 1e-3), ((2, 20, 1), "refit", 0.05)],
 )
 def test_an_estimator_is_tested_by_default(rng, design, test, least):
     found = scores_of(problem_of(*study(rng, *design, signal=3)), NEAREST, rng).iloc[0]
@@ -115,9 +116,10 @@ def test_regions_are_corrected_by_shared_draws(rng):
 
 def test_a_group_may_mix_tests(rng):
     X, rows = {}, {}
-    for subject, design in {"a": (2, 4, 4), "b": (3, 4, 1)}.items():
+    for subject, design in {"a": (2, 4, 4), "b": (2, 2, 8)}.items():
         X[subject], y, runs = study(rng, *design, signal=3)
         rows[subject] = pd.DataFrame({"condition": y, "run": runs})
+    rows["b"]["run"] = rows["b"]["condition"] * 4 + np.arange(32) // 8  # a label for each run
     source = fmridecode.from_arrays(X, rows)
     result = fmridecode.within(source, decoder=KNeighborsClassifier(1), jobs=1)
     assert result.scores["test"].tolist() == ["forward", "refit"]
