@@ -126,7 +126,16 @@ class WindowFeatures(MapFeatures):
         return Columns(values, np.repeat(peaks, self.window))
 
     def z_maps(self, codes: np.ndarray) -> np.ndarray:
-        fits = self._training_fits(np.arange(len(codes)), codes)
+        def fitted(index: int) -> RunFit:
+            own = np.flatnonzero(self.run_index == index)
+            return self._fit(index, own, codes[own], codes.max() + 1)
+
+        # Effects are summed as they come, since all runs' maps of many classes would not fit.
+        coming = each(fitted, np.unique(self.run_index))
+        fits = [next(coming)]
+        for fit in coming:
+            fits[0].effects[:] += fit.effects
+            fits.append(replace(fit, effects=np.zeros((1, 1), np.float32)))
         return t_to_z(fixed_effects_t(fits), sum(fit.dof for fit in fits))
 
     def _numbered_regions(self) -> np.ndarray:
