@@ -4,8 +4,10 @@ import tempfile
 import time
 from pathlib import Path
 
+import nibabel as nib
 import numpy as np
 import pandas as pd
+from isal import igzip
 
 from benchmarks.measure import command, python, real_data, row, timed
 from fmridecode.evaluate.methods import Budget, Searched
@@ -29,6 +31,27 @@ def ds105(folder, n_runs=12):
     mask = real_data() / "atlases/mni152/MNI152_T1_2mm_brain.nii.gz"
     options = {"events": events, "t_r": T_R, "n_volumes": 121, "signal": 0.1}
     return simulate_study(folder, n_subjects=1, mask=mask, **options)
+
+
+def trial_table(folder, n_trials, n_voxels, n_runs, n_classes):
+    """One subject's single-trial maps, with a weak pattern per class. Voxels come by the 100."""
+    rng = np.random.default_rng(0)
+    runs = np.array_split(np.arange(n_trials) % n_classes, n_runs)
+    codes = np.concatenate([rng.permutation(own) for own in runs])
+    patterns = rng.normal(0, 1.5 / n_voxels**0.5, (n_classes, n_voxels)).astype(np.float32)
+    maps = rng.standard_normal((n_trials, n_voxels), np.float32) + patterns[codes]
+    folder.mkdir()
+    image = nib.Nifti1Image(maps.T.reshape(10, 10, -1, n_trials), np.diag([2.0, 2, 2, 1]))
+    image.to_filename(folder / "maps.nii")
+    rows = {
+        "subject": "sub-01",
+        "path": "maps.nii",
+        "volume": np.arange(n_trials),
+        "condition": [f"c{code}" for code in codes],
+        "run": np.repeat(np.arange(n_runs), list(map(len, runs))),
+    }
+    pd.DataFrame(rows).to_csv(folder / "maps.tsv", sep="\t", index=False)
+    return folder / "maps.tsv"
 
 
 def _runs(study):
@@ -133,4 +156,41 @@ def voxels():
         yield row(f"`within`, 4 runs on a grid of {shape} (simulated)", cost.cpu, None, cost)
 
 
-CASES = [whole_brain, glm, chain, voxels]
+def _inflate(paths):
+    for path in paths:
+        with igzip.open(path) as stream:
+            while stream.read(2**21):
+                pass
+
+
+def inflating():
+    """The floor is ISA-L's time, which is well under zlib's."""
+    with tempfile.TemporaryDirectory() as name:
+        study = ds105(Path(name, "study"))
+        floor, _ = timed(lambda: _inflate(_runs(study)[0]))
+        cost = command("within", study, Path(name, "out"), "--jobs", 1)
+    remarks = f"{cost}; {cost.cpu / floor:.1f} times the {floor:.1f} s of inflating its files"
+    yield row("`within`, 12 runs at 2 mm (simulated)", cost.cpu, None, remarks)
+
+
+def _trials(sizes):
+    for size in sizes:
+        with tempfile.TemporaryDirectory() as name:
+            table = trial_table(Path(name, "maps"), *size)
+            for decoder in ("linear", "ensemble"):
+                options = "--jobs", 1, "--decoder", decoder
+                cost = command("within", table, Path(name, decoder), *options)
+                case = "{:,} trials of {:,} voxels, {} runs, {} classes".format(*size)
+                yield row(f"`{decoder}`, {case} (simulated)", cost.cpu, None, cost)
+
+
+def trials():
+    yield from _trials([(1000, 500, 10, 8), (10_000, 500, 10, 8)])
+    yield from _trials([(1000, 500, 12, 8), (10_000, 500, 125, 8), (2000, 500, 10, 200)])
+
+
+def wide_trials():
+    yield from _trials([(10_000, 20_000, 10, 8)])
+
+
+CASES = [whole_brain, inflating, trials, wide_trials, glm, chain, voxels]

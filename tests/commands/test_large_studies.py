@@ -1,3 +1,5 @@
+import re
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -48,3 +50,15 @@ def test_linear_decodes_past_the_limit_of_kernels(rng):
     scores = within(from_arrays(X, rows), decoder="linear", jobs=1).scores
     # Means two deviations apart are told apart in 84% of samples.
     assert scores["accuracy"][0] == pytest.approx(0.84, abs=0.02) and scores["p_value"][0] < 0.01
+
+
+def seconds_told(study, **options):
+    number, unit = re.search(r"within, .*: ([\d.]+) (\w+)", str(check(study, **options))).groups()
+    return float(number) * {"s": 1, "min": 60, "h": 3600}[unit]
+
+
+def test_the_estimate_counts_regions_and_refits():
+    study = from_arrays(np.zeros((400, 200)), trials(400, 10, 4).drop(columns="source"))
+    one = seconds_told(study, decoder="svm", rois=np.ones(200))
+    assert 20 * one < seconds_told(study, decoder="svm", rois=np.arange(200) // 2 + 1) < 150 * one
+    assert 20 * one < seconds_told(study, decoder="svm", permutations=100) < 150 * one

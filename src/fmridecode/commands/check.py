@@ -6,7 +6,7 @@ from typing import Any
 import pandas as pd
 
 from fmridecode.errors import InputError
-from fmridecode.evaluate.analysis import Analysis
+from fmridecode.evaluate.analysis import Analysis, Partition
 from fmridecode.io.atlases.regions import for_subject, region_files
 from fmridecode.io.header_grids import Grids
 from fmridecode.io.images.files import Image
@@ -30,7 +30,7 @@ _RAW = "The scans are raw: within and across will first preprocess them into MNI
 def check(input: Any, **options: Any) -> Inventory:
     """Describe a BIDS folder or a maps table from its tables and headers, and name its faults.
 
-    The options are those of `within`, with `align_on`, `align_task` and `folds`. No voxel is read,
+    The options are those of `within`, with `align_on`, `align_task` and `folds`. No scan is read,
     so faults in the values (NaN, a mask that misses the brain, a file that ends early) show only
     in a run.
     """
@@ -41,9 +41,11 @@ def check(input: Any, **options: Any) -> Inventory:
     raw = not study.preprocessed
     surveys = {subject: study.survey(subject) for subject in study.subjects}
     grids = Grids()
-    samples = {}
+    samples, partitions = {}, {}
     for subject, found in surveys.items():
-        samples[subject] = _samples(found, settings)
+        samples[subject] = found.samples
+        if partition := _partition(found, settings):
+            samples[subject], partitions[subject] = partition.rows, partition
         _check_images(subject, found, [] if raw else found.images, settings, grids)
     obstacles = {}
     if raw and isinstance(given, Path):
@@ -64,7 +66,7 @@ def check(input: Any, **options: Any) -> Inventory:
     group = [name for name, own in obstacles["across"].items() if not own]
     kind = "BIDS derivative" if study.has_runs else "maps table"
     counts = {name: rows["condition"].value_counts() for name, rows in samples.items()}
-    decodable = {name: samples[name] for name, own in obstacles["within"].items() if not own}
+    decodable = {name: partitions[name] for name, own in obstacles["within"].items() if not own}
     return Inventory(
         kind="simulated " * study.simulated + ("raw BIDS dataset" if raw else kind),
         subjects=describe(surveys, samples, raw),
@@ -108,14 +110,14 @@ def _preprocess_obstacles(
     return obstacles
 
 
-def _samples(found: Survey, settings: WithinSettings) -> pd.DataFrame:
-    """The samples that `within` would decode. What stops it is added to `found.unsuited`."""
+def _partition(found: Survey, settings: WithinSettings) -> Partition | None:
+    """What `within` would decode. What stops it is added to `found.unsuited`."""
     if not found.unsuited:
         with collecting(found.unsuited):
             partition = Analysis(settings.leave_out).split(found.samples, found.notes)
             decoders_for(partition, settings, found.notes)
-            return partition.rows
-    return found.samples
+            return partition
+    return None
 
 
 def _group_obstacles(

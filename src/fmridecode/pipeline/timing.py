@@ -5,7 +5,7 @@ compares them with runs.
 """
 
 from dataclasses import dataclass
-from typing import Self
+from typing import Any, Self
 
 from fmridecode.decode.validation import MAX_SEARCH_SAMPLES
 from fmridecode.evaluate.analysis import Partition
@@ -33,12 +33,31 @@ class Size:
         return cls(*counts, columns, window)
 
 
-def decoder_seconds(decoder: str, size: Size, budget: Budget = _USUAL_BUDGET) -> float:
-    """Of one score over all folds."""
+def decoder_seconds(decoder: Any, size: Size, budget: Budget = _USUAL_BUDGET) -> float:
+    """Of one score over all folds. An estimator is taken to cost as much as a linear SVM."""
+    n, p = size.samples, size.columns
+    if not isinstance(decoder, str):
+        return size.folds * (3e-3 + n * p * (1e-8 + 2e-10 * n))
+    if decoder == "linear":
+        shared = min(n, p) ** 2 * (max(n, p) + 2 * min(n, p)) * _PER_PRODUCT + 1e-8 * n * p
+        return shared + 5e-4 * size.folds + 20 * relabelling_seconds(size)
+    if decoder == "ensemble":
+        return _ensemble_seconds(size)
     if decoder == "svm":
         return _searched_seconds(size, budget.evaluations / 4, budget.inner_folds)
     chain = _PAPER_EVALUATIONS if budget.schedule == "paper" else budget.evaluations
-    return _searched_seconds(size, chain * budget.restarts, budget.inner_folds)
+    return _searched_seconds(size, 4 * chain * budget.restarts, budget.inner_folds)
+
+
+def relabelling_seconds(size: Size) -> float:
+    """Of one more labelling for `linear`, whose factorisation serves them all."""
+    rank = min(size.samples, 2 * size.columns)
+    return size.samples * size.classes * (5e-8 + 2 * _PER_PRODUCT * rank)
+
+
+def _ensemble_seconds(size: Size) -> float:
+    n, p = size.samples, size.columns
+    return size.folds * (5e-3 + n * p * (2e-8 + 3 * _PER_PRODUCT * min(n, p)))
 
 
 def _searched_seconds(size: Size, evaluations: float, inner_folds: int) -> float:

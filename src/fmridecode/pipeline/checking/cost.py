@@ -1,24 +1,30 @@
 """The memory and time that a run can be expected to take, from the sizes in the headers."""
 
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 
 import numpy as np
-import pandas as pd
 
 from fmridecode.data.space import Space, VolumeSpace
+from fmridecode.errors import InputError
+from fmridecode.evaluate.analysis import Partition
 from fmridecode.features.condition_maps import condition_rows
+from fmridecode.features.trials import MAX_PAUSE
+from fmridecode.io.atlases.region_sources import for_subject
+from fmridecode.io.masks import within_masks
+from fmridecode.pipeline.checking.within_time import decoding_seconds, region_sizes
 from fmridecode.settings.commands import CheckSettings
 from fmridecode.sources.survey import Survey
 from fmridecode.stats.subject_folds import LARGE_GROUP, SUGGESTED_FOLDS
 
 _BRAIN_MM3 = 2e6  # a generous mask in MNI space
 _PREPROCESSED_VOXEL_MM3 = 8
-_PAPER_EVALUATIONS = 31_500
-# Rough seconds on one core, which is all that an order of magnitude needs.
-_PER_VALUE_READ = 4e-8
+# Rough seconds on one core.
+_START_AND_REPORT = 4.0
+_PER_SUBJECT = 0.3
+_PER_VALUE_STORED = 6e-9  # inflating and hashing the whole grid
+_PER_VALUE_KEPT = 1.5e-8
 _PER_VOLUME_PREPROCESSED = 0.1
-_PER_EVALUATION_AND_SAMPLE = 4e-5
-_PER_SAMPLE_AND_COLUMN = 2.5e-7
 _PER_COLUMN_IN_A_TEMPLATE = 2.5e-6
 _PER_COLUMN_ALIGNED_PAIRWISE = 5e-7
 _PER_COLUMN_AND_PAIR_OF_MAPS = 1.7e-11
@@ -28,13 +34,13 @@ _PER_PAIR_OF_MAPS_DECODED = 1e-7
 def expected_cost(
     surveys: Mapping[str, Survey],
     grids: Mapping[str, Space] | None,
-    samples: Mapping[str, pd.DataFrame],
+    partitions: Mapping[str, Partition],
     group: Sequence[str],
     settings: CheckSettings,
 ) -> list[str]:
     """Sentences on the subjects in `surveys`. Raw runs have no `grids` that would last.
 
-    `within` would decode the subjects in `samples`, and `across` those in `group`.
+    `within` would decode the subjects in `partitions`, and `across` those in `group`.
     """
     if not surveys:
         return []
@@ -42,29 +48,34 @@ def expected_cost(
         subject: sum(len(d.steady) for d in s.designs) if s.rows is None else len(s.rows)
         for subject, s in surveys.items()
     }
-    columns = {
-        subject: _BRAIN_MM3 / _PREPROCESSED_VOXEL_MM3
-        if grids is None
-        else _most_columns(grids[subject], found.masked)
-        for subject, found in surveys.items()
-    }
+    columns = dict.fromkeys(surveys, _BRAIN_MM3 / _PREPROCESSED_VOXEL_MM3)
+    stored, first = columns, next(iter(partitions or surveys))
+    if grids is not None:
+        stored = {subject: len(grids[subject]) for subject in surveys}
+        columns = {name: _most_columns(grids[name], own.masked) for name, own in surveys.items()}
+        if settings.mask is not None:  # the first subject's stands for all
+            with suppress(InputError):  # a run tells what is wrong with its values
+                masked = within_masks(grids[first], [for_subject(settings.mask, first)], [])
+                columns = dict.fromkeys(surveys, len(masked))
     values = {subject: volumes[subject] * columns[subject] for subject in surveys}
+    reads = {
+        name: _PER_VALUE_STORED * volumes[name] * stored[name] + _PER_VALUE_KEPT * values[name]
+        for name in surveys
+    }
     seconds = {}
     if grids is None:
         seconds["preprocessing"] = _PER_VOLUME_PREPROCESSED * sum(volumes.values())
-    if samples:
-        chain = _PAPER_EVALUATIONS if settings.schedule == "paper" else settings.evaluations
-        searches = max(sum(name.startswith("ensemble") for name in settings.decoders), 0.1)
-        work = sum(len(rows) * rows["run"].nunique() for rows in samples.values())
-        seconds["within"] = _PER_EVALUATION_AND_SAMPLE * work * chain * settings.restarts * searches
-        if "ensemble" in settings.decoders:  # each fold weighs every column
-            sizes = (len(r) * r["run"].nunique() * columns[name] for name, r in samples.items())
-            seconds["within"] += _PER_SAMPLE_AND_COLUMN * sum(sizes)
-        seconds["within"] += _PER_VALUE_READ * sum(values[subject] for subject in samples)
+    if partitions:
+        regions = region_sizes(settings, first, grids[first] if grids else None)
+        seconds["within"] = _START_AND_REPORT
+        for name, partition in partitions.items():
+            window = _window(surveys[name], settings)
+            decoding = decoding_seconds(name, partition, columns[name], regions, window, settings)
+            seconds["within"] += _PER_SUBJECT + reads[name] + decoding
     advice = []
     if group:
         size = len(group), sum(_n_decoded(surveys[name]) for name in group), columns[group[0]]
-        reading = _PER_VALUE_READ * sum(values[subject] for subject in group)
+        reading = _START_AND_REPORT + sum(reads[subject] for subject in group)
         n_folds = min(settings.folds or len(group), len(group))
         seconds["across"] = reading + _across_seconds(*size, n_folds, n_templates=3, n_pairwise=2)
         if len(group) >= LARGE_GROUP:
@@ -83,6 +94,13 @@ def expected_cost(
         ),
         *advice,
     ]
+
+
+def _window(found: Survey, settings: CheckSettings) -> int:
+    """About how many features a peak gives: blocks are cut as windows, and maps have no peaks."""
+    if found.rows is not None:
+        return 0
+    return settings.window if found.samples["duration"].median() > 2 * MAX_PAUSE else 1
 
 
 def _across_seconds(
