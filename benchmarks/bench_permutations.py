@@ -18,7 +18,7 @@ from fmridecode.data.space import VolumeSpace
 from fmridecode.evaluate.analysis import Analysis
 from fmridecode.evaluate.engine import Slice, evaluate, pose
 from fmridecode.evaluate.forward import Forward
-from fmridecode.evaluate.methods import Budget, method_named
+from fmridecode.evaluate.methods import Budget, Problem, method_named
 from fmridecode.evaluate.methods.linear import Linear
 from fmridecode.evaluate.subject_tests import SubjectTests
 from fmridecode.features.cleaning import design_cutoff
@@ -31,6 +31,7 @@ from fmridecode.stats.null import full_null, significant
 from fmridecode.stats.relabelling import shuffled
 
 PEER_PERMUTATIONS = 19
+N_VOXELS, AT_ONCE = 60, 20
 DATASETS, FORWARD_DATASETS, POWER_DATASETS = 400, 1000, 300
 # Classes, maps of each in a run, runs, and the signal's size in 100 voxels of unit noise.
 SIGNALS = [
@@ -78,12 +79,14 @@ def _tested(problem, seed=0, method=LINEAR, n_refits=0, slices=()):
     return scores if slices else scores.iloc[0]
 
 
-def _forward_p(problem, seed, methods):
-    """The forward test alone, which needs no score."""
+def _forward_p(problem, seed, methods, n_datasets):
+    """The forward tests alone, which need no score, of datasets that lie side by side."""
     forward = Forward.plan(problem, True, 1000, np.random.default_rng(seed))
-    numbers = range(len(forward.folds))
-    stages = (forward.predict(method, numbers, problem) for method in methods.values())
-    return [forward.null(problem.partition, own).p_value for own in stages]
+    numbers, partition = range(len(forward.folds)), problem.partition
+    for columns in np.split(np.arange(len(problem.features.space)), n_datasets):
+        own = Problem(problem.features.select(columns), partition)
+        stages = (forward.predict(method, numbers, own) for method in methods.values())
+        yield [forward.null(partition, outcomes).p_value for outcomes in stages]
 
 
 def speed():
@@ -111,9 +114,9 @@ def speed():
         )
 
 
-def _noise(order, spacing, duration, n_runs, rng):
+def _noise(order, spacing, duration, n_runs, rng, n_voxels=N_VOXELS):
     """AR(1) noise of 0.6 at a TR of 2 s, through the cleaning and pooling of `within`."""
-    runs, space = [], _space(60)
+    runs, space = [], _space(n_voxels)
     for run in range(n_runs):
         labels = list(order) if order else rng.permutation(list("ABCD" * 2))
         onsets = 10.0 + spacing * np.arange(len(labels))
@@ -163,26 +166,30 @@ def _from_files(events, evoking, common, rng):
         return subject_problem(open_input(folder, settings), "sub-01", settings, [])[0]
 
 
+# How to draw null data, and how many independent datasets of one order a draw holds.
 NULLS = {
-    **{name: partial(_noise, *design) for name, design in DESIGNS.items()},
-    "a cue before each trial": partial(_from_files, cued, ["cue A", "cue B"], False),
-    "unequal durations": partial(_from_files, unequal_durations, "AB", True),
+    **{
+        name: (partial(_noise, *design, n_voxels=N_VOXELS * AT_ONCE), AT_ONCE)
+        for name, design in DESIGNS.items()
+    },
+    "a cue before each trial": (partial(_from_files, cued, ["cue A", "cue B"], False), 1),
+    "unequal durations": (partial(_from_files, unequal_durations, "AB", True), 1),
 }
 
 
 def _rates(outcome, count):
     """The cost of `count` draws, and how often each of an `outcome`'s p-values is significant."""
-    return timed(lambda: significant(np.array([outcome(s) for s in range(count)])).mean(axis=0))
+    return timed(lambda: significant(np.vstack([outcome(s) for s in range(count)])).mean(axis=0))
 
 
 def forward_false_positives(count=FORWARD_DATASETS, methods=FORWARD):
-    for name, draw in NULLS.items():
+    for name, (draw, at_once) in NULLS.items():
 
-        def outcome(seed, draw=draw):
+        def outcome(seed, draw=draw, at_once=at_once):
             problem = draw(np.random.default_rng([seed, 1]))
-            return _forward_p(problem, seed, methods)
+            return list(_forward_p(problem, seed, methods, at_once))
 
-        cost, rates = _rates(outcome, count)
+        cost, rates = _rates(outcome, count // at_once)
         found = ", ".join(f"{n} {rate:.1%}" for n, rate in zip(methods, rates, strict=True))
         yield row(f"{count} null datasets, {name} (simulated)", cost, None, f"p ≤ 0.05: {found}")
 
@@ -216,7 +223,7 @@ def forward_regions(count=FORWARD_DATASETS):
             scores = _tested(_maps(*design, 0, seed), seed, FORWARD["ridge"], slices=slices)
             return scores["p_corrected"].min()
 
-        cost, rate = _rates(outcome, count)
+        cost, (rate,) = _rates(outcome, count)
         what = "{} classes x {} maps x {} runs".format(*design)
         remarks = f"corrected p ≤ 0.05 in any of {len(slices)} regions: {rate:.1%}"
         yield row(f"{count} null datasets, {what} (simulated)", cost, None, remarks)
