@@ -2,6 +2,7 @@ import nibabel as nib
 import numpy as np
 import pandas as pd
 import pytest
+from sklearn.metrics import roc_auc_score
 
 import fmridecode
 from fmridecode import InputError
@@ -145,3 +146,13 @@ def test_an_image_that_the_table_lists_is_never_replaced(cohort):
     with pytest.raises(InputError, match="is an input"):
         run(cohort, rows, out=out, overwrite=True)
     assert listed.exists()
+
+
+def test_auc_comes_from_each_maps_evidence(cohort):
+    result = run(cohort, method=["anatomical", "template-procrustes"])
+    scores = result.scores.set_index(["subject", "method"])["auc"]
+    for key, part in result.predictions.groupby(["subject", "method"]):
+        evidence = part.filter(like="evidence_").rename(columns=lambda name: name[9:])
+        assert evidence.idxmax(axis=1).tolist() == part["predicted"].tolist()
+        areas = [roc_auc_score(part["condition"] == name, evidence[name]) for name in evidence]
+        assert scores[key] == pytest.approx(np.mean(areas))

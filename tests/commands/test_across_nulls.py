@@ -29,9 +29,12 @@ def test_a_map_owes_nothing_to_counts_durations_or_a_cue(rng):
     assert often > 1
 
 
-def test_own_maps_do_not_read_the_noise_level(cohort, rng):
+@pytest.mark.parametrize("shared", [0, 0.35])
+def test_own_maps_do_not_read_the_noise_level(cohort, rng, shared):
+    """Also where a part of the noise is `shared` by all of a map's voxels."""
     noise = np.tile([1, 3], 21)[:, None]
     cohort.values = 2 * rng.normal(size=120) + noise * rng.normal(size=(40, 42, 120))
+    cohort.values += shared * noise * rng.normal(size=(40, 42, 1))
     cohort.n_align = 2
     rows = cohort.rows.assign(condition=lambda rows: rows["volume"] % 2)
     result = fmridecode.across(cohort.write(rows), method=["own-maps"], permutations=0, jobs=1)

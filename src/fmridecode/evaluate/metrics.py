@@ -74,11 +74,14 @@ def class_scores(
     }
 
 
-def score_table(predictions: pd.DataFrame) -> pd.DataFrame:
-    """`class_scores` for each subject and method."""
+def score_table(predictions: pd.DataFrame, prefix: str | None = None) -> pd.DataFrame:
+    """`class_scores` for each subject and method. `prefix` starts the columns of evidence."""
     rows = []
     for (subject, method), part in predictions.groupby(["subject", "method"], sort=False):
         labels = part[["condition", "predicted"]].to_numpy(str)
-        codes = np.unique(labels, return_inverse=True)[1]
-        rows.append({"subject": subject, "method": method, **class_scores(*codes.reshape(-1, 2).T)})
+        names, codes = np.unique(labels, return_inverse=True)
+        truth, predicted = codes.reshape(-1, 2).T
+        evidence = part[[prefix + name for name in names]].to_numpy() if prefix else None
+        scores = class_scores(truth, predicted, evidence)
+        rows.append({"subject": subject, "method": method, **scores})
     return pd.DataFrame(rows)

@@ -15,7 +15,7 @@ from fmridecode.decode.group import GroupDecoder, quietest_centre, submatrix
 from fmridecode.errors import InputError
 from fmridecode.evaluate.across.aligning import GroupAligner, Target
 from fmridecode.evaluate.across.clusters import cluster_table
-from fmridecode.evaluate.across.permutations import AcrossTests, Fold
+from fmridecode.evaluate.across.permutations import AcrossTests, Fold, FoldFit
 from fmridecode.evaluate.comparisons import BASELINE, REFERENCE, paired_tests
 from fmridecode.evaluate.metrics import score_table
 from fmridecode.evaluate.result import BrainMap, Evaluation
@@ -26,7 +26,7 @@ from fmridecode.stats.subject_folds import deal, fold_notes
 MAX_DECODED_MAPS = 20_000  # their Gram matrix takes 1.6 GB
 _GRAM_VALUES = 2**26  # the folds whose Gram matrices are held at one time
 _GRAM_PIECES = 2
-Scored = tuple[np.ndarray, Null | None, Evaluation]  # predictions, the group's test, maps and notes
+Scored = tuple[np.ndarray, Null | None, Evaluation]  # evidence, the group's test, maps and notes
 
 
 @dataclass(frozen=True, eq=False)
@@ -69,7 +69,8 @@ def evaluate_across(
     dealt = deal(len(group.members), n_folds)
     evaluation.notes += fold_notes(len(dealt), n_folds)
     train = partial(GroupDecoder.fit, classifier=classifier, unitless=group.targets is not None)
-    predicted, fit = {}, partial(_fold, owners, train)
+    classes = np.unique(labels)
+    evidence, fit = {}, partial(_fold, owners, train, classes)
     tests = AcrossTests(rows, permutations, seed)
 
     def score(name: str) -> Scored:
@@ -92,15 +93,16 @@ def evaluate_across(
         del maps
         folds = partial(_folds, aligner, name, method, splits, {whole: gram})
         found = folds(partial(fit, labels))
-        return found, tests.refitted(found, folds, fit), Evaluation(name, {}, group_maps, notes)
+        null = tests.refitted(classes[found.argmax(axis=1)], folds, partial(_winners, classes, fit))
+        return found, null, Evaluation(name, {}, group_maps, notes)
 
     for name in (name for name in methods if name != REFERENCE):
-        predicted[name], null, described_by = remember(name, partial(score, name))
+        evidence[name], null, described_by = remember(name, partial(score, name))
         tests.group_nulls |= {name: null} if null else {}
         evaluation.extend(described_by)
     if set(labels) <= set(group.conditions):
-        predicted[REFERENCE] = _own_maps(group, aligner.units, np.unique(labels))
-    elif REFERENCE in methods and not predicted:
+        evidence[REFERENCE] = _own_maps(group, aligner.units, classes)
+    elif REFERENCE in methods and not evidence:
         raise InputError(f"{REFERENCE} needs an alignment map of every decoded condition.")
     elif seen := set(labels) & set(group.conditions):
         evaluation.notes.append(
@@ -111,10 +113,17 @@ def evaluate_across(
     described = rows[["subject", "run"]].assign(
         sample=rows.groupby("subject").cumcount(), condition=labels
     )
-    parts = [described.assign(method=name, predicted=found) for name, found in predicted.items()]
+    predicted = {name: classes[found.argmax(axis=1)] for name, found in evidence.items()}
+    columns = [f"evidence_{name}" for name in classes]
+    parts = [
+        described.assign(method=name, predicted=predicted[name]).join(
+            pd.DataFrame(found.astype(float).round(6), columns=columns)
+        )
+        for name, found in evidence.items()
+    ]
     predictions = pd.concat(parts, ignore_index=True)
     predictions.insert(1, "method", predictions.pop("method"))
-    scores = score_table(predictions).assign(chance=1 / len(set(labels)))
+    scores = score_table(predictions, "evidence_").assign(chance=1 / len(set(labels)))
     fold_of = dict(zip(rows["subject"].unique(), dealt + 1, strict=True))
     scores["fold"] = scores["subject"].map(fold_of)
     evaluation.tables = {
@@ -122,7 +131,7 @@ def evaluate_across(
         "predictions": predictions,
         "comparisons": paired_tests(scores),
         "clusters": cluster_table([m for m in evaluation.maps if m.kind != "pattern"]),
-        "conditions": pd.DataFrame(enumerate(np.unique(labels)), columns=["volume", "condition"]),
+        "conditions": pd.DataFrame(enumerate(classes), columns=["volume", "condition"]),
     }
     tests.add_to(evaluation, predicted)
     return evaluation
@@ -149,7 +158,7 @@ def _folds(
     known: dict[Target, np.ndarray],
     fold: Callable[[Fold], np.ndarray],
 ) -> np.ndarray:
-    """Each row's predictions, made in the space of the split that tests it."""
+    """Each row's outcome, found in the space of the split that tests it."""
     tested, predicted = list[np.ndarray](), list[np.ndarray]()
 
     def decode(grams: dict[Target, np.ndarray]) -> None:
@@ -167,12 +176,25 @@ def _folds(
 
 
 def _fold(
-    owners: np.ndarray, fit: Callable[..., GroupDecoder], labels: np.ndarray, fold: Fold
+    owners: np.ndarray,
+    fit: Callable[..., GroupDecoder],
+    classes: np.ndarray,
+    labels: np.ndarray,
+    fold: Fold,
 ) -> np.ndarray:
+    """(n_tested, n_classes) evidence. A class that was not learnt is last."""
     gram, train, test = fold
     among = submatrix(gram, train, train)
     decoder = fit(among, labels[train], owners[train])
-    return decoder.predict(submatrix(gram, test, train), gram.diagonal()[test])
+    scores = decoder.scores(submatrix(gram, test, train), gram.diagonal()[test]).astype(float)
+    scores -= scores.mean(axis=1, keepdims=True)
+    evidence = np.repeat(scores.min(axis=1, keepdims=True) - 1, len(classes), axis=1)
+    evidence[:, classes.searchsorted(decoder.classes)] = scores
+    return evidence
+
+
+def _winners(classes: np.ndarray, fit: FoldFit, labels: np.ndarray, fold: Fold) -> np.ndarray:
+    return classes[fit(labels, fold).argmax(axis=1)]
 
 
 def _gram(maps: np.ndarray) -> np.ndarray:
@@ -182,7 +204,7 @@ def _gram(maps: np.ndarray) -> np.ndarray:
 
 
 def _own_maps(group: Group, units: list[Units], classes: np.ndarray) -> np.ndarray:
-    """The nearest of each subject's own alignment maps, by correlation about their centre.
+    """Each map's correlations with its subject's own alignment maps, about their centre.
 
     Other subjects tell only which conditions are the noisier, and so count less in that centre.
     """
@@ -190,18 +212,22 @@ def _own_maps(group: Group, units: list[Units], classes: np.ndarray) -> np.ndarr
     averaging /= averaging.sum(axis=1, keepdims=True)
     pairs = list(zip(group.members, units, strict=True))
     examples = np.array([averaging @ own.normalise(np.asarray(m.alignment)) for m, own in pairs])
+    # Correlations ignore a map's level, so the centre must be the quietest without it. The levels
+    # of a subject's normalised maps sum to about zero, and would pass for errors that cancel.
+    examples -= examples.mean(axis=2, keepdims=True)
     subjects, codes = np.divmod(np.arange(len(pairs) * len(classes)), len(classes))
     gram = _gram(examples.reshape(len(codes), -1))
     shares = np.bincount(codes, quietest_centre(gram, codes, subjects))
-    predicted = []
+    correlations = []
     for (member, own), known in zip(pairs, examples, strict=True):
         centre = shares @ known
         directions = known - known.mean(axis=0)
-        directions -= directions.mean(axis=1, keepdims=True)
         directions /= np.linalg.norm(directions, axis=1, keepdims=True).clip(min=1e-30)
-        likeness = (own.normalise(member.decoded.values) - centre) @ directions.T
-        predicted.append(classes[likeness.argmax(axis=1)])
-    return np.concatenate(predicted)
+        maps = own.normalise(member.decoded.values) - centre
+        maps -= maps.mean(axis=1, keepdims=True)
+        maps /= np.linalg.norm(maps, axis=1, keepdims=True).clip(min=1e-30)
+        correlations.append(maps @ directions.T)
+    return np.concatenate(correlations)
 
 
 def _group_maps(

@@ -44,7 +44,7 @@ def predicted(
             f"does not know: {listing(names)}."
         )
     if (known & ~seen).any():
-        evaluation.tables["scores"] = score_table(table[known & ~seen]).assign(
+        evaluation.tables["scores"] = score_table(table[known & ~seen], "probability_").assign(
             chance=1 / len(classes)
         )
     return evaluation
