@@ -2,11 +2,10 @@
 
 import numpy as np
 import pandas as pd
-from sklearn.covariance import ledoit_wolf_shrinkage
 from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 from sklearn.metrics import balanced_accuracy_score
 from sklearn.model_selection import LeaveOneGroupOut, cross_val_score, permutation_test_score
-from sklearn.svm import SVC
+from sklearn.svm import SVC, LinearSVC
 
 import fmridecode
 from benchmarks.measure import real_data, row, timed
@@ -39,20 +38,28 @@ def _problems(given, options):
     return (subject_problem(source, name, settings, [])[0] for name in source.subjects)
 
 
+def _ledoit_wolf(X):
+    """`sklearn.covariance.ledoit_wolf_shrinkage`, from the products of the rows."""
+    (n, p), gram = X.shape, X @ X.T
+    squares = np.sum(gram**2) / n**2
+    error = (np.sum(gram.diagonal() ** 2) / n - squares) / n
+    return min(error / (squares - (gram.trace() / n) ** 2 / p), 1)
+
+
 def _discriminant(X, y, new):
     """scikit-learn's shrinkage discriminant. Many voxels take its own formulas through Woodbury."""
     counts = np.bincount(y)
     if counts.min() < 2:  # it has no covariance to estimate, and the means are all there is
         means = np.array([X[y == c].mean(axis=0) for c in range(len(counts))])
         return (new @ means.T - np.sum(means**2, axis=1) / 2).argmax(axis=1)
-    if X.shape[1] < 600:
+    if X.shape[1] < 100:
         return LinearDiscriminantAnalysis(solver="lsqr", shrinkage="auto").fit(X, y).predict(new)
     rows, diagonal, means = [], 0, []
     for code in range(len(counts)):
         own = X[y == code].astype(float)
         means.append(own.mean(axis=0))
         residuals, spread = own - means[-1], own.std(axis=0)
-        shrinkage = ledoit_wolf_shrinkage(np.float32(residuals / spread), block_size=5000)
+        shrinkage = _ledoit_wolf(residuals / spread)
         rows.append(residuals * np.sqrt((1 - shrinkage) / len(y)))
         diagonal = diagonal + len(own) / len(y) * shrinkage * spread**2
     rows, means = np.vstack(rows), np.array(means)
@@ -63,6 +70,12 @@ def _discriminant(X, y, new):
 
 def _svm(X, y, new):
     return SVC(kernel="precomputed", class_weight="balanced").fit(X @ X.T, y).predict(new @ X.T)
+
+
+def _one_against_rest(X, y, new):
+    # The same problem in the span of the samples, where the solver is far quicker.
+    basis = np.linalg.qr(X.T)[0]
+    return LinearSVC(class_weight="balanced").fit(X @ basis, y).predict(new @ basis)
 
 
 def _peer_score(peer, problem):
@@ -81,14 +94,16 @@ def accuracy():
         )
         ours = ours.scores.groupby("method")["score"].mean()
         scores = [
-            [_peer_score(p, own) for p in (_discriminant, _svm)]
+            [_peer_score(p, own) for p in (_discriminant, _svm, _one_against_rest)]
             for own in _problems(given, options)
         ]
         peers = np.mean(scores, axis=0)
         errors = np.maximum([1 - ours["ensemble"], 1 - peers.max()], LEAST_ERROR)
         ratios.append(errors[0] / errors[1])
-        remarks = f"linear {ours['linear']:.3f}; discriminant {peers[0]:.3f}, SVM {peers[1]:.3f}"
-        yield f"| {name} | {ours['ensemble']:.3f} | {peers.max():.3f} | {ratios[-1]:.2f} | {remarks} |"
+        remarks = "linear {:.3f}; discriminant {:.3f}, SVC {:.3f}, LinearSVC {:.3f}"
+        remarks = remarks.format(ours["linear"], *peers)
+        scores = f"{ours['ensemble']:.3f} | {peers.max():.3f}"
+        yield f"| {name} | {scores} | {ratios[-1]:.2f} | {remarks} |"
     yield f"| Geometric mean of the errors' ratio | | | {np.exp(np.mean(np.log(ratios))):.2f} | |"
 
 

@@ -152,6 +152,7 @@ class _Facets:
     best: np.ndarray
     sizes: np.ndarray
     information: np.ndarray
+    whitenings: np.ndarray
 
     def members(self, wanted: np.ndarray) -> Iterator[tuple[Any, Any, np.ndarray, np.ndarray]]:
         """Of each wanted facet and whitening: its place, columns, weights and intercepts."""
@@ -163,7 +164,7 @@ class _Facets:
             if facet:
                 columns = np.sort(self.best[:size])
                 noise, means = noise.take(columns, axis=1), means.take(columns, axis=1)
-            found = discriminants(noise, means, self.counts, WHITENINGS[degrees])
+            found = discriminants(noise, means, self.counts, self.whitenings[degrees])
             for degree, (weights, intercepts) in zip(degrees, found, strict=True):
                 yield (facet, degree), columns, weights, intercepts
 
@@ -228,14 +229,18 @@ class _Training:
             np.concatenate(blocks, out=noise[len(picked) :])
             noise[len(picked) :] *= np.float32(np.sqrt(gain))
         noise *= factor
-        if not noise.any():  # with one sample per class, only the means show how features covary
-            noise = means
+        whitenings = WHITENINGS
+        if not noise.any():
+            # With one sample per class only the means, signal and all, show how features covary.
+            noise, whitenings = means, WHITENINGS / 8
         best = (
             np.argpartition(-ratios, sizes[1:] - 1)[: sizes[1]] if len(sizes) > 1 else np.arange(0)
         )
         information = np.log1p(ratios * (len(classes) - 1) / len(codes)) / 2
         centre = self.origin + grand.astype(float)
-        return _Facets(classes, counts, centre, factor, means, noise, best, sizes, information)
+        return _Facets(
+            classes, counts, centre, factor, means, noise, best, sizes, information, whitenings
+        )
 
 
 def _credit(training: _Training, sizes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -267,7 +272,9 @@ def _credit(training: _Training, sizes: np.ndarray) -> tuple[np.ndarray, np.ndar
 
     costs = _FACET_COST * np.arange(len(sizes))[:, None] + _WHITENING_COSTS
     sharpness = np.ones(costs.shape)
-    if logs:
+    if not logs:  # nothing vouches for a selection
+        costs[1:] = np.inf
+    else:
         truth = np.concatenate(truths)
         balance = 1 / np.bincount(truth)[truth]
         fits = np.concatenate(logs, axis=-1) @ (balance / balance.mean())
