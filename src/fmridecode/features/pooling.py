@@ -58,7 +58,7 @@ class RunModel:
     def windows(self, signal: np.ndarray, first: np.ndarray, window: int) -> np.ndarray:
         """`cut_windows` of a signal in which the common response is the same in every trial."""
         common = self._common @ (self._common.T @ signal)
-        deviations = signal - self._nuisance_basis @ (self._nuisance_basis.T @ signal) - common
+        deviations = _without(self._nuisance, signal) - common
         usual = cut_windows(common, first, window).mean(axis=0)
         return (cut_windows(deviations, first, window) + usual).astype(np.float32)
 
@@ -104,10 +104,6 @@ class RunModel:
     def _nuisance(self) -> np.ndarray:
         neighbours = neighbour_regressors(self.design.delayed(self.lag))
         return np.hstack([self._drifts, neighbours * self.design.steady[:, None]])
-
-    @cached_property
-    def _nuisance_basis(self) -> np.ndarray:
-        return column_basis(self._nuisance)
 
     @property
     def _drifts(self) -> np.ndarray:

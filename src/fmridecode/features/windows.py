@@ -60,6 +60,7 @@ class WindowFeatures(MapFeatures):
         self._numbers = trials.groupby("run_index").cumcount()[trials["usable"]].to_numpy()
         self._columns: np.ndarray | None = None
         self._fits: dict[int, tuple[bytes, RunFit]] = {}
+        self._cutters: dict[tuple[int, bytes, int], np.ndarray] = {}
         self._regions: dict[Atlas | None, np.ndarray] = {}
         rows = trials[trials["usable"]].reset_index(drop=True)
         patterns = np.empty((len(rows), len(recording.space)), np.float32)
@@ -118,9 +119,9 @@ class WindowFeatures(MapFeatures):
         values = np.empty((len(self.rows), len(peaks) * self.window), np.float32)
         columns = peaks if self._columns is None else self._columns[peaks]
         for index in np.unique(self.run_index):
-            own, model = self.run_index == index, self.models[index]
-            signal = self.series[index].read(columns)
-            values[own] = model.windows(signal, self.first[own], self.window)
+            own = self.run_index == index
+            windows = self.series[index].read(columns).T @ self._cutter(index, self.first[own])
+            values[own] = windows.reshape(len(windows), -1)
         if self.cells is not None:
             values = centred(values, self.cells)
         return Columns(values, np.repeat(peaks, self.window))
@@ -137,6 +138,15 @@ class WindowFeatures(MapFeatures):
             fits[0].effects[:] += fit.effects
             fits.append(replace(fit, effects=np.zeros((1, 1), np.float32)))
         return t_to_z(fixed_effects_t(fits), sum(fit.dof for fit in fits))
+
+    def _cutter(self, index: int, first: np.ndarray) -> np.ndarray:
+        """(n_samples, n_volumes, window) weights that cut a run's windows, kept for every fold."""
+        key = index, first.tobytes(), self.window
+        if key not in self._cutters:
+            identity = np.eye(len(self.series[index].values))
+            weights = self.models[index].windows(identity, first, self.window)
+            self._cutters[key] = weights.reshape(len(first), -1, self.window)
+        return self._cutters[key]
 
     def _numbered_regions(self) -> np.ndarray:
         """Each column's region, counted from 0; the background is -1."""
