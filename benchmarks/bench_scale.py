@@ -190,7 +190,11 @@ def trials():
 
 
 def wide_trials():
-    yield from _trials([(10_000, 20_000, 10, 8)])
+    """Classes that do not divide a run evenly, which costs `linear` more."""
+    with tempfile.TemporaryDirectory() as name:
+        table = trial_table(Path(name, "maps"), 10_000, 20_000, 10, 12)
+        cost = command("within", table, Path(name, "out"), "--jobs", 1)
+    yield row("`within`, 10,000 trials of 20,000 voxels (simulated)", cost.cpu, None, cost)
 
 
 CASES = [whole_brain, inflating, trials, wide_trials, glm, chain, voxels]

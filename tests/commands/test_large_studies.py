@@ -62,3 +62,14 @@ def test_the_estimate_counts_regions_and_refits():
     one = seconds_told(study, decoder="svm", rois=np.ones(200))
     assert 20 * one < seconds_told(study, decoder="svm", rois=np.arange(200) // 2 + 1) < 150 * one
     assert 20 * one < seconds_told(study, decoder="svm", permutations=100) < 150 * one
+
+
+def test_a_subject_without_svm_joins_those_with_it(rng, tmp_path, monkeypatch):
+    monkeypatch.setattr("fmridecode.pipeline.decoders.MAX_KERNEL_SAMPLES", 24)
+    sizes = {"a": 24, "b": 24, "c": 32}
+    rows = {name: trials(n, 4, 2).drop(columns="source") for name, n in sizes.items()}
+    X = {name: rng.normal(size=(n, 12)) for name, n in sizes.items()}
+    result = within(from_arrays(X, rows), tmp_path / "out", evaluations=4, jobs=1)
+    counts = result.scores.groupby("method")["subject"].nunique().to_dict()
+    assert counts == {"ensemble": 3, "svm": 2, "linear": 3}
+    assert "svm was left out" in (tmp_path / "out/report.html").read_text(encoding="utf-8")

@@ -14,6 +14,7 @@ from fmridecode.features.windows import N_REGIONS
 
 _USUAL_BUDGET = Budget()
 _PAPER_EVALUATIONS = 31_500
+_MOST_NOISE_ROWS, _MOST_NOISE_VALUES = 1024, 5e7
 _PER_PRODUCT = 3e-11  # a multiplication and an addition in BLAS, in single precision
 
 
@@ -56,17 +57,21 @@ def relabelling_seconds(size: Size) -> float:
 
 
 def _ensemble_seconds(size: Size) -> float:
+    """A fit reads every sample once, and whitens by a bounded number of them."""
     n, p = size.samples, size.columns
-    return size.folds * (5e-3 + n * p * (2e-8 + 3 * _PER_PRODUCT * min(n, p)))
+    rows = min(2 * n if size.window else n, _MOST_NOISE_ROWS, max(_MOST_NOISE_VALUES / p, 32))
+    whitening = rows * p * (1e-8 + _PER_PRODUCT * (4 * min(rows, p) + 20 * size.classes))
+    judging = 1e-6 * min(n, 400) * size.classes
+    return (size.folds + 1) * (0.01 + 2e-9 * n * p + whitening + judging)
 
 
 def _searched_seconds(size: Size, evaluations: float, inner_folds: int) -> float:
     n, features, peaks = size.samples, size.columns, 0.0
     if size.window:
         features = min(N_REGIONS, size.columns) * size.classes * size.window
-        peaks = 1e-9 * size.classes * size.columns * size.folds
+        peaks = 5e-10 * size.classes * size.columns * size.folds
     searched, inner = min(n, MAX_SEARCH_SAMPLES), min(inner_folds, max(size.folds - 1, 2))
     search = evaluations * (2e-4 + 2e-8 * searched**2 * (1 + size.classes / 50))
-    split = peaks + features * (_PER_PRODUCT * searched**2 + 2e-8 * n)
+    split = peaks + features * (_PER_PRODUCT * searched**2 + 1e-8 * n)
     fit = n**2 * (3e-7 + _PER_PRODUCT * features)
     return size.folds * (inner * (search + split) + fit)

@@ -11,6 +11,8 @@ from fmridecode.evaluate.analysis import Partition
 from fmridecode.features.condition_maps import condition_rows
 from fmridecode.features.trials import MAX_PAUSE
 from fmridecode.io.atlases.region_sources import for_subject
+from fmridecode.io.images.image import Image
+from fmridecode.io.images.nifti import MemoryImage, VolumeImage
 from fmridecode.io.masks import within_masks
 from fmridecode.pipeline.checking.within_time import decoding_seconds, region_sizes
 from fmridecode.settings.commands import CheckSettings
@@ -19,6 +21,7 @@ from fmridecode.stats.subject_folds import LARGE_GROUP, SUGGESTED_FOLDS
 
 _BRAIN_MM3 = 2e6  # a generous mask in MNI space
 _PREPROCESSED_VOXEL_MM3 = 8
+_GZIP_SHARE = 0.8  # of the bytes of noisy values
 # Rough seconds on one core.
 _START_AND_REPORT = 4.0
 _PER_SUBJECT = 0.3
@@ -58,8 +61,11 @@ def expected_cost(
                 masked = within_masks(grids[first], [for_subject(settings.mask, first)], [])
                 columns = dict.fromkeys(surveys, len(masked))
     values = {subject: volumes[subject] * columns[subject] for subject in surveys}
+    for name, found in surveys.items():
+        if found.rows is not None:
+            columns[name] = min(columns[name], _filled_columns(found.images))
     reads = {
-        name: _PER_VALUE_STORED * volumes[name] * stored[name] + _PER_VALUE_KEPT * values[name]
+        name: volumes[name] * (_PER_VALUE_STORED * stored[name] + _PER_VALUE_KEPT * columns[name])
         for name in surveys
     }
     seconds = {}
@@ -126,6 +132,14 @@ def _most_columns(grid: Space, masked: bool) -> float:
     if masked and isinstance(grid, VolumeSpace):
         return min(len(grid), _BRAIN_MM3 / abs(np.linalg.det(grid.affine)))
     return len(grid)
+
+
+def _filled_columns(images: Sequence[Image]) -> float:
+    """About how many voxels of these maps hold values, since gzip leaves little of the others."""
+    image = images[0]
+    if not isinstance(image, VolumeImage) or isinstance(image, MemoryImage):
+        return np.inf
+    return image.path.stat().st_size / (_GZIP_SHARE * image.n_volumes * image.dtype.itemsize)
 
 
 def _size(n_bytes: int) -> str:
