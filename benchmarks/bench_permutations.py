@@ -32,7 +32,7 @@ from fmridecode.stats.relabelling import shuffled
 
 PEER_PERMUTATIONS = 19
 N_VOXELS, AT_ONCE = 60, 20
-DATASETS, FORWARD_DATASETS, POWER_DATASETS = 400, 1000, 300
+DATASETS, FORWARD_DATASETS, POWER_DATASETS = 400, 1000, 200
 # Classes, maps of each in a run, runs, and the signal's size in 100 voxels of unit noise.
 SIGNALS = [
     (2, 1, 6, 0.33),
@@ -201,10 +201,11 @@ def _maps(n_classes, repeats, n_runs, signal, seed):
     return problem_of(X, y, np.arange(len(y)) // (n_classes * repeats), centre_runs=True)
 
 
-def forward_power(count=POWER_DATASETS, methods=FORWARD):
-    for design, name in product(SIGNALS, methods):
+def forward_power(count=POWER_DATASETS, names=("ridge",)):
+    """`ensemble` can be named too, but its refits take hours."""
+    for design, name in product(SIGNALS, names):
 
-        def outcome(seed, design=design, method=methods[name]):
+        def outcome(seed, design=design, method=FORWARD[name]):
             problem = _maps(*design, seed)
             return [_tested(problem, seed, method, n)["p_value"] for n in (0, 199)]
 
