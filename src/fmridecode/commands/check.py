@@ -6,7 +6,7 @@ from typing import Any
 import pandas as pd
 
 from fmridecode.errors import InputError
-from fmridecode.evaluate.analysis import Analysis, Partition
+from fmridecode.evaluate.analysis import Partition
 from fmridecode.io.atlases.regions import for_subject, region_files
 from fmridecode.io.header_grids import Grids
 from fmridecode.io.images.files import Image
@@ -18,6 +18,7 @@ from fmridecode.pipeline.decoders import decoders_for
 from fmridecode.pipeline.group import pairing
 from fmridecode.pipeline.group.cohort import Cohort, check_conditions, decoded_rows, plan_group
 from fmridecode.pipeline.inputs import as_input, check_options_apply, sampling_of, selection_of
+from fmridecode.pipeline.problems import analysis_of
 from fmridecode.pipeline.raw.scans import RawScans
 from fmridecode.settings.commands import CheckSettings, WithinSettings, resolve
 from fmridecode.sources.source import Source
@@ -114,7 +115,7 @@ def _partition(found: Survey, settings: WithinSettings) -> Partition | None:
     """What `within` would decode. What stops it is added to `found.unsuited`."""
     if not found.unsuited:
         with collecting(found.unsuited):
-            partition = Analysis(settings.leave_out).split(found.samples, found.notes)
+            partition = analysis_of(settings).split(found.samples, found.notes)
             decoders_for(partition, settings, found.notes)
             return partition
     return None

@@ -7,7 +7,7 @@ from typing import Any
 
 from fmridecode.data.atlas import compact_atlas
 from fmridecode.data.question import Question
-from fmridecode.evaluate.analysis import Analysis, Fold
+from fmridecode.evaluate.analysis import Fold
 from fmridecode.evaluate.engine import Slice, evaluate
 from fmridecode.evaluate.final import decoder_of, final_maps
 from fmridecode.evaluate.methods import Method, Problem, method_named
@@ -26,7 +26,7 @@ from fmridecode.pipeline.cache.store import open_cache
 from fmridecode.pipeline.decoders import decoders_for
 from fmridecode.pipeline.inputs import open_input
 from fmridecode.pipeline.outputs.folder import open_outputs
-from fmridecode.pipeline.problems import budget_of, subject_problem
+from fmridecode.pipeline.problems import analysis_of, budget_of, subject_problem
 from fmridecode.pipeline.result import Result, finish
 from fmridecode.pipeline.subjects import each_subject
 from fmridecode.settings.commands import WithinSettings, resolve
@@ -64,17 +64,17 @@ def within(input: Any, out: str | Path | None = None, **options: Any) -> Result:
 def _decode(
     source: Source, settings: WithinSettings, saving: bool, subject: str, notes: list[str]
 ) -> Evaluation:
-    planned = Analysis(settings.leave_out).split(source.rows(subject, notes), [])
+    planned = analysis_of(settings).split(source.rows(subject, notes), [])
     budget, decoders = budget_of(settings), decoders_for(planned, settings, notes)
-    methods = [method_named(name, decoder, budget) for name, decoder in decoders.items()]
+    methods = [
+        method_named(name, decoder, budget, settings.numeric) for name, decoder in decoders.items()
+    ]
     problem, whole = subject_problem(source, subject, settings, notes)
     features, partition = problem.features, problem.partition
-    z_maps = [
-        BrainMap(subject, "z", features.space, z, condition)
-        for condition, z in zip(
-            partition.classes.tolist(), features.z_maps(partition.codes), strict=True
-        )
-    ]
+    z_maps = []
+    if not settings.numeric:
+        named = zip(partition.classes.tolist(), features.z_maps(partition.codes), strict=True)
+        z_maps = [BrainMap(subject, "z", features.space, z, condition) for condition, z in named]
     count, n_refits = cheap_count(settings.permutations), settings.permutations or 0
     tests = SubjectTests.plan(subject, partition, count, settings.seed, n_refits, not settings.rois)
     tests = tests.staged(problem, methods, settings.centre_runs, generator(settings.seed, subject))

@@ -75,7 +75,7 @@ class FacetClassifier(ClassifierMixin, BaseEstimator):
         parts = deal_groups(np.asarray(groups), _PARTS) if grouped else deal_classes(codes, _PARTS)
         training = _Training.of(X, rows, codes, parts, noise)
         sizes = facet_edges(X.shape[1])[:0:-1][: self.n_facets]
-        self.member_weights_, sharpness = _credit(training, sizes)
+        self.member_weights_, sharpness, self._held_out = _credit(training, sizes)
 
         facets = training.facets(np.ones(parts.max() + 1, bool), sizes, _VALUES)
         weights, intercepts = np.zeros(facets.means.shape, np.float32), np.zeros(len(self.classes_))
@@ -98,6 +98,10 @@ class FacetClassifier(ClassifierMixin, BaseEstimator):
     def predict(self, X: Any) -> np.ndarray:
         probabilities = self.predict_proba(X)
         return self.classes_[probabilities.argmax(axis=1)]
+
+    def held_out(self) -> list[tuple[np.ndarray, np.ndarray, np.ndarray]]:
+        """For each part that judged the members: its training rows, its own, and their scores."""
+        return self._held_out
 
     def scorer(self) -> LinearScorer:
         return LinearScorer(self.classes_, self.coef_, self.intercept_, 1.0)
@@ -243,14 +247,14 @@ class _Training:
         )
 
 
-def _credit(training: _Training, sizes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Each member's weight, and the factor that makes its scores log-probabilities.
+def _credit(training: _Training, sizes: np.ndarray) -> tuple[np.ndarray, np.ndarray, list[Any]]:
+    """Each member's weight, the factor that makes its scores log-probabilities, and `held_out`.
 
     A facet flatters itself on the samples that chose it, so only held-out parts can judge it.
     """
     n_parts = len(training.sums)
     everyone = np.ones((len(sizes), len(WHITENINGS)), bool)
-    logs, truths = [], list[np.ndarray]()
+    logs, truths, judged = [], list[np.ndarray](), []
     for part in range(n_parts):
         learnt = np.unique(training.codes[training.parts != part])
         held_out = np.flatnonzero((training.parts == part) & np.isin(training.codes, learnt))
@@ -267,6 +271,9 @@ def _credit(training: _Training, sizes: np.ndarray) -> tuple[np.ndarray, np.ndar
             if place[1] == 0:
                 own = X[:, columns]
             scores[place] = own @ weights.T + intercepts
+        judged.append(
+            (training.rows[training.parts != part], training.rows[held_out], learnt, scores)
+        )
         truths.append(training.codes[held_out])
         logs.append(_log_likelihoods(scores, learnt.searchsorted(truths[-1])))
 
@@ -283,7 +290,13 @@ def _credit(training: _Training, sizes: np.ndarray) -> tuple[np.ndarray, np.ndar
         costs, sharpness = costs - _EVIDENCE * fits.max(axis=0), _SHARPNESSES[fits.argmax(axis=0)]
     weights = special.softmax(-costs)
     weights[weights < 0.03 * weights.max()] = 0
-    return weights / weights.sum(), sharpness
+    weights /= weights.sum()
+    averaged = []
+    for train, test, learnt, scores in judged:
+        own = np.full((len(test), training.sums.shape[1]), -np.inf)
+        own[:, learnt] = np.tensordot(weights * sharpness, scores, 2)
+        averaged.append((train, test, own))
+    return weights, sharpness, averaged
 
 
 def _log_likelihoods(scores: np.ndarray, truth: np.ndarray) -> np.ndarray:

@@ -16,12 +16,20 @@ from fmridecode.data.question import find_column, own_columns, own_values
 from fmridecode.data.spelling import offer
 from fmridecode.decode.inputs import check_sample_count
 from fmridecode.errors import InputError
+from fmridecode.evaluate.targets import Classes, Numbers, Target
 from fmridecode.io.notes import listing
 from fmridecode.log import Note
-from fmridecode.stats.relabelling import Relabelling, WholeUnits, relabelling
+from fmridecode.stats.relabelling import (
+    Relabelling,
+    WholeUnits,
+    code_type,
+    number_relabelling,
+    relabelling,
+)
 
 MOST_SETS = 10  # of a column's values, and of the stretches of a single run
 GAP_SECONDS = 24.0  # by then the response's undershoot is over too
+_BINS = 4
 _GAP_ROWS = 4  # where a table gives no onsets
 _LEAST_STRETCH = 4
 _MOST_LEVELS = 12  # more decimal numbers than this are classes only if every run has them
@@ -48,6 +56,7 @@ class Partition:
     classes, codes : the sorted labels, and each sample's number among them
     folds : no sample is tested in two
     values : each sample's value of the column that is left out, if any
+    numbers : what the classes stand for, where the target is continuous
     """
 
     rows: pd.DataFrame
@@ -56,6 +65,20 @@ class Partition:
     codes: np.ndarray
     folds: list[Fold]
     values: np.ndarray | None = None
+    numbers: Numbers | None = None
+
+    @cached_property
+    def target(self) -> Target:
+        return self.numbers or Classes(self.classes)
+
+    def known(self, rows: np.ndarray) -> np.ndarray:
+        """These rows' codes or, for numbers, their vectors."""
+        return self.codes[rows] if self.numbers is None else self.numbers.vectors[self.codes[rows]]
+
+    @cached_property
+    def coarse_codes(self) -> np.ndarray:
+        """The classes or, for numbers, a few bins of them."""
+        return self.codes if self.numbers is None else self.numbers.coarse(self.codes, _BINS)
 
     @cached_property
     def runs(self) -> np.ndarray:
@@ -84,7 +107,7 @@ class Partition:
         """Each sample's set of values that are left out together; all 0 if there are none."""
         if self.values is None:
             return np.zeros(len(self.codes), int)
-        return _dealt(self.values, self.codes)
+        return _dealt(self.values, self.codes, self.numbers is not None)
 
     @cached_property
     def one_run(self) -> bool:
@@ -112,12 +135,14 @@ class Partition:
 
     def within_runs(self, rows: np.ndarray, named: bool) -> Relabelling:
         """A scheme for these rows alone, whose classes may be `named` by other rows."""
+        if self.numbers is not None:
+            return number_relabelling(self.codes[rows], self.cells[rows], self.numbers.vectors)
         timed = "onset" in self.rows or self.one_run
         return relabelling(self.codes[rows], self.cells[rows], named=named, timed=timed)
 
     def relabellings(self, count: int, rng: np.random.Generator) -> np.ndarray:
         """(count, n_samples) class codes."""
-        drawn = np.tile(self.codes.astype(np.int16), (count, 1))
+        drawn = np.tile(self.codes.astype(code_type(self.codes)), (count, 1))
         drawn[:, self._movable] = self.scheme.draw(count, rng)
         return drawn
 
@@ -131,17 +156,24 @@ class Partition:
 
 @dataclass(frozen=True)
 class Analysis:
-    """Leave out each run or, crossed with the runs, each value of the column `leave_out`."""
+    """Leave out each run or, crossed with the runs, each value of the column `leave_out`.
+
+    The target is a number if `continuous`, and an angle if it has a `period`.
+    """
 
     leave_out: str | None = None
+    continuous: bool = False
+    period: float | None = None
 
     def split(self, rows: pd.DataFrame, notes: list[str]) -> Partition:
         """Folds for a source's rows. Raises InputError if nothing could be learnt and tested."""
         check_sample_count(len(rows))
         rows = rows.reset_index(drop=True)
         _check_rows(rows)
+        if not self._numeric:
+            _refuse_measurements(rows)
         partition = self._partition(rows, np.arange(len(rows)))
-        learnt = _learnt_and_tested(partition)
+        learnt = _learnt_and_tested(partition) | self._numeric
         if learnt.sum() < 2:
             raise InputError(self._why_nothing(partition))
         if not learnt.all():
@@ -157,16 +189,26 @@ class Analysis:
         notes.append(self._described(partition))
         return partition
 
+    @property
+    def _numeric(self) -> bool:
+        return self.continuous or self.period is not None
+
     def _partition(self, rows: pd.DataFrame, index: np.ndarray) -> Partition:
         rows = rows.iloc[index].reset_index(drop=True)
+        numbers = None
         classes, codes = np.unique(rows["condition"].to_numpy(str), return_inverse=True)
+        if self._numeric:
+            numbers, codes = Numbers.read(rows, self.period)
+            classes = numbers.values.astype(str)
         trainable, testable = _sides(rows)
         for side, option in ((trainable, "--train"), (testable, "--test")):
             if not side.any():
                 raise InputError(f"{option} leaves no sample. Choose values that this subject has.")
         values = self._values(rows)
         sets = (
-            {"": (np.ones(len(rows), bool),) * 2} if values is None else _value_sets(values, codes)
+            {"": (np.ones(len(rows), bool),) * 2}
+            if values is None
+            else _value_sets(values, _dealt(values, codes, self._numeric))
         )
         folds: dict[bytes, Fold] = {}
         for place, (apart, inside) in _places(rows, testable).items():
@@ -179,7 +221,7 @@ class Analysis:
                 if same := folds.get(key := train.tobytes()):  # one fit serves both
                     name, test = value or "all", np.sort(np.concatenate([same.test, test]))
                 folds[key] = Fold(name, train, test)
-        return Partition(rows, index, classes, codes, list(folds.values()), values)
+        return Partition(rows, index, classes, codes, list(folds.values()), values, numbers)
 
     def _values(self, rows: pd.DataFrame) -> np.ndarray | None:
         if self.leave_out is None or self.leave_out.lower() == "run":
@@ -267,14 +309,20 @@ def _check_rows(rows: pd.DataFrame) -> None:
             f"{unplaced.iloc[0]} has no run, and runs are what is left out. "
             "Give every map's run in a 'run' column of the table."
         )
+
+
+def _refuse_measurements(rows: pd.DataFrame) -> None:
+    n_runs = rows.groupby("condition")["run"].nunique()
     numbers = pd.to_numeric(n_runs.index.to_series(), errors="coerce")
     if len(numbers) > _MOST_LEVELS and numbers.notna().all() and (numbers % 1 > 0).any():
         counts = rows["condition"].value_counts()
-        if n_runs.median() < max(rows["run"].nunique(), 2) and counts.max() > 1.5 * counts.min():
+        if n_runs.median() < max(rows["run"].nunique(), 2) and (
+            np.ptp(counts) or counts.max() == 1
+        ):
             raise InputError(
                 f"The conditions are {len(numbers)} different numbers, such as {n_runs.index[0]} "
-                f"and {n_runs.index[-1]}, which look like measurements and not like classes. Pool "
-                "them into a few with --classes."
+                f"and {n_runs.index[-1]}, which look like measurements and not like classes. Give "
+                "--continuous, or --period for angles, or pool them into a few with --classes."
             )
 
 
@@ -302,16 +350,15 @@ def _places(rows: pd.DataFrame, testable: np.ndarray) -> dict[str, tuple[np.ndar
     return places
 
 
-def _value_sets(values: np.ndarray, codes: np.ndarray) -> dict[str, tuple[np.ndarray, np.ndarray]]:
+def _value_sets(values: np.ndarray, sets: np.ndarray) -> dict[str, tuple[np.ndarray, np.ndarray]]:
     """For each set of values, masks of the rows that are outside it and that are in it."""
-    sets = _dealt(values, codes)
     return {
         listing(pd.unique(values[sets == number]), 3): (sets != number, sets == number)
         for number in range(sets.max() + 1)
     }
 
 
-def _dealt(values: np.ndarray, codes: np.ndarray) -> np.ndarray:
+def _dealt(values: np.ndarray, codes: np.ndarray, numeric: bool) -> np.ndarray:
     """Each row's set of values.
 
     Values that belong to one class are dealt class by class, so that no fold trains on fewer of
@@ -321,7 +368,9 @@ def _dealt(values: np.ndarray, codes: np.ndarray) -> np.ndarray:
     owners, count = np.zeros(len(names), int), min(len(names), MOST_SETS)
     if _is_constant(codes, numbers):
         owners[numbers] = codes
-        count = int(np.clip(np.bincount(owners).min(), 2, MOST_SETS))
+        # Dealt in order, numbers need only enough in each set for a test to move them.
+        fewest = len(names) // _LEAST_STRETCH if numeric else np.bincount(owners).min()
+        count = int(np.clip(fewest, 2, MOST_SETS))
     dealt = np.empty(len(names), int)
     dealt[np.argsort(owners, kind="stable")] = np.arange(len(names)) % count
     return dealt[numbers]

@@ -38,8 +38,11 @@ def pose(
     features = features.take(partition.index)
     folds = [*partition.folds, Fold("all", partition.trained, partition.trained[:0])]
     if centre_runs and not partition.one_run:
-        centring, codes = Centring(features.patterns, partition.cells), partition.codes
-        folds = [replace(f, centred=centring.suits(f.train, codes[f.train], f.test)) for f in folds]
+        centring = Centring(features.patterns, partition.cells)
+        folds = [
+            replace(f, centred=centring.suits(f.train, partition.known(f.train), f.test))
+            for f in folds
+        ]
     *folds, whole = folds
     if n_centred := sum(fold.centred for fold in folds):
         notes.append(centring_note(n_centred, len(folds)))

@@ -5,6 +5,7 @@ No score comes from here. These fits have seen every label.
 
 import numpy as np
 
+from fmridecode.decode.numbers import NumberScorer
 from fmridecode.decode.scorer import pattern_mixing
 from fmridecode.evaluate.analysis import Fold
 from fmridecode.evaluate.methods import FinalFit, Problem
@@ -21,11 +22,17 @@ def final_maps(subject: str, features: MapFeatures, fit: FinalFit) -> list[Brain
     model, columns = fit.classifier, fit.columns
     if fit.facets is None:
         centred = columns.values - columns.values.mean(axis=0)
-        patterns = pattern_mixing(centred @ model.weights.T).astype(np.float32) @ centred
+        scores = centred @ model.weights.T
+        if isinstance(model, NumberScorer):
+            names = [""] if model.period is None else ["cosine", "sine"]
+            mixing = np.linalg.pinv(scores.astype(float))
+        else:
+            names, mixing = model.classes_.tolist(), pattern_mixing(scores)
+        patterns = mixing.astype(np.float32) @ centred
         return [
             BrainMap(subject, kind, features.space, values, condition, fit.method)
             for kind, rows in (("weights", model.weights), ("pattern", patterns))
-            for condition, values in zip(model.classes_.tolist(), rows, strict=True)
+            for condition, values in zip(names, rows, strict=True)
         ]
     # A voxel of the paper's has a feature per volume, and shows its best one.
     best, information = fit.facets, np.zeros(len(features.space))

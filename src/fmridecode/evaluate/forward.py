@@ -16,7 +16,7 @@ from fmridecode.errors import InputError
 from fmridecode.evaluate.analysis import Fold, Partition
 from fmridecode.evaluate.methods import Method, Outcome, Problem
 from fmridecode.features.centring import Centring
-from fmridecode.stats.null import Null, normal_scores, rank_sum_null
+from fmridecode.stats.null import Null, rank_sum_null
 from fmridecode.stats.relabelling import Relabelling
 
 MOST_STAGES = 8
@@ -53,11 +53,10 @@ class Forward:
         if not (folds := _stages(partition)):
             return None
         if centre_runs:
-            suits, codes = (
-                Centring(problem.features.patterns, partition.cells).suits,
-                partition.codes,
-            )
-            folds = [replace(f, centred=suits(f.train, codes[f.train], f.test)) for f in folds]
+            suits = Centring(problem.features.patterns, partition.cells).suits
+            folds = [
+                replace(f, centred=suits(f.train, partition.known(f.train), f.test)) for f in folds
+            ]
         return cls(folds, _runs(partition, folds, count, rng))
 
     @property
@@ -85,15 +84,14 @@ class Forward:
         return replace(self, runs=[run for run in self.runs if np.isin(run.rows, rows).any()])
 
     def null(self, partition: Partition, outcomes: Sequence[Outcome | None]) -> Null:
-        evidence = np.zeros((len(partition.codes), len(partition.classes)))
+        width = next(own.evidence.shape[1] for own in outcomes if own is not None)
+        evidence = np.zeros((len(partition.codes), width))
         for fold, outcome in zip(self.folds, outcomes, strict=True):
             if outcome is not None:
                 evidence[fold.test] = np.nan_to_num(outcome.evidence)
-        support = []
-        for run in self.runs:
-            # Ranks, so that neither one sample nor an estimator's scale can dominate.
-            ranked = normal_scores(evidence[run.rows].ravel()).reshape(len(run.rows), -1)
-            support.append(ranked[np.arange(len(run.rows)), run.labellings].sum(axis=1))
+        support = [
+            partition.target.support(run.labellings, evidence[run.rows]) for run in self.runs
+        ]
         weights, draws = [run.weight for run in self.runs], [run.draws for run in self.runs]
         return rank_sum_null(support, np.array(weights), draws)
 

@@ -5,6 +5,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from fmridecode.decode.numbers import as_vectors
+
 
 def confusion(predictions: pd.DataFrame) -> pd.DataFrame:
     """Counts with the true condition in rows and the predicted one in columns."""
@@ -85,3 +87,40 @@ def score_table(predictions: pd.DataFrame, prefix: str | None = None) -> pd.Data
         scores = class_scores(truth, predicted, evidence)
         rows.append({"subject": subject, "method": method, **scores})
     return pd.DataFrame(rows)
+
+
+def correlations(numbers: np.ndarray, predicted: np.ndarray) -> np.ndarray:
+    """Pearson's r along the last axis; 0 where either side is constant."""
+    x, y = (own - own.mean(axis=-1, keepdims=True) for own in (numbers, predicted))
+    sizes = np.sqrt(np.sum(x**2, axis=-1) * np.sum(y**2, axis=-1))
+    return np.sum(x * y, axis=-1) / np.where(sizes > 0, sizes, np.inf)
+
+
+def number_scores(
+    numbers: np.ndarray, predicted: np.ndarray, period: float | None
+) -> tuple[dict[str, Any], np.ndarray]:
+    """A row of ``scores``, untested, and each sample's influence on its `score`."""
+    errors = predicted - numbers
+    if period is None:
+        score = float(correlations(numbers, predicted))
+        x, y = ((own - own.mean()) / (own.std() or np.inf) for own in (numbers, predicted))
+        influences, chance = x * y - score * (x**2 + y**2) / 2, 0.0
+        unexplained = np.mean(errors**2) / (numbers.var() or np.nan)
+    else:
+        errors = (errors + period / 2) % period - period / 2
+        cosines = np.cos(2 * np.pi / period * errors)
+        score = float(cosines.mean())
+        usual, guessed = (as_vectors(own, period).mean(axis=0) for own in (numbers, predicted))
+        # Where some angles are commoner than others, guessing those scores above zero.
+        influences, chance = cosines - score, float(usual @ guessed)
+        unexplained = (1 - score) / (1 - np.linalg.norm(usual) or np.nan)
+    row = {
+        "metric": "r" if period is None else "cosine",
+        "score": score,
+        "r2": 1 - unexplained,
+        "mae": np.abs(errors).mean(),
+        "chance": chance,
+        "p_value": np.nan,
+        "n_samples": len(numbers),
+    }
+    return row, influences

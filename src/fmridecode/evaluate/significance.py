@@ -134,6 +134,7 @@ def pooled_nulls(evaluation: Evaluation, seed: int) -> dict[str, Null]:
     for name, statistic in NULL_TABLES.items():
         if name not in evaluation.tables:
             continue
+        statistic = statistic if statistic in scores else "score"
         observed = scores.set_index(["method", "subject"])[statistic].to_dict()
         for (method, subject), own in evaluation.tables[name].groupby(["method", "subject"]):
             early = np.repeat(own[statistic].to_numpy(), own["early"].to_numpy())

@@ -15,7 +15,6 @@ import pandas as pd
 from fmridecode.evaluate.analysis import Partition
 from fmridecode.evaluate.forward import Forward
 from fmridecode.evaluate.methods import Method, Outcome, Problem
-from fmridecode.evaluate.metrics import balanced_accuracies
 from fmridecode.evaluate.result import Evaluation, is_circular
 from fmridecode.stats.null import Null, full_null, sequential_null, significant
 from fmridecode.stats.place import Place, place_control
@@ -52,7 +51,9 @@ class SubjectTests:
         """Draw `count` labellings, unless the place in the run would confound their test."""
         place = None
         if "onset" in partition.rows and not partition.one_run:
-            place = place_control(partition.rows[["run", "onset", "condition"]], seed)
+            place = place_control(
+                partition.rows[["run", "onset"]].assign(condition=partition.coarse_codes), seed
+            )
         labellings = np.empty((0, len(partition.codes)), np.int16)
         if count and not (place and place.confounded):
             labellings = partition.relabellings(count, generator(seed, subject))
@@ -94,7 +95,9 @@ class SubjectTests:
             return None
         if self.partition.crossed:  # no fold learns from a label that moves
             moved = self.labellings[:, self.partition.tested]
-            return full_null(observed, balanced_accuracies(moved, predicted[None]), "relabel")
+            return full_null(
+                observed, self.partition.target.scores(moved, predicted[None]), "relabel"
+            )
         if method.is_cheap(self.partition):
             return full_null(observed, method.null(problem, self.labellings))
         if forward := self.forward_of(method):

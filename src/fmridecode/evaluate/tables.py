@@ -10,11 +10,9 @@ import pandas as pd
 from fmridecode.data.question import own_columns
 from fmridecode.evaluate.analysis import Partition
 from fmridecode.evaluate.methods import Outcome, Problem
-from fmridecode.evaluate.metrics import class_scores
 from fmridecode.evaluate.result import BrainMap, Evaluation, is_circular
 from fmridecode.log import Note
 from fmridecode.stats.familywise import corrected
-from fmridecode.stats.intervals import subject_interval
 from fmridecode.stats.null import NULL_TABLES, Null
 
 
@@ -33,11 +31,9 @@ def score_row(
     method: str, partition: Partition, predicted: np.ndarray, evidence: np.ndarray
 ) -> dict[str, Any]:
     codes, runs = partition.codes[partition.tested], partition.cells[partition.tested]
-    low = high = np.nan
-    if not is_circular(method):
-        centred = any(fold.centred for fold in partition.folds)
-        low, high = subject_interval(codes, predicted, runs, not partition.crossed, centred)
-    return class_scores(codes, predicted, evidence) | {"ci_low": low, "ci_high": high}
+    centred = any(fold.centred for fold in partition.folds)
+    row = partition.target.row(codes, predicted, evidence, runs, not partition.crossed, centred)
+    return row | {"ci_low": np.nan, "ci_high": np.nan} if is_circular(method) else row
 
 
 def subject_tables(
@@ -67,6 +63,8 @@ def subject_tables(
             if own.null and own.null.statistic == statistic
         ]:
             tables[name] = pd.concat(found, ignore_index=True)
+            if statistic not in scores:  # the target is a number
+                tables[name] = tables[name].rename(columns={statistic: "score"})
     return tables
 
 
@@ -80,19 +78,18 @@ def _over_slices(nulls: Sequence[Null]) -> np.ndarray:
 
 
 def _predictions(subject: str, partition: Partition, scored: Sequence[Scored]) -> pd.DataFrame:
-    tested, classes = partition.tested, partition.classes.astype(object)
+    tested, target = partition.tested, partition.target
     rows, repeats = partition.rows.iloc[tested], np.tile(np.arange(len(tested)), len(scored))
     keys = pd.DataFrame([{"subject": subject, **own.key} for own in scored])
     keys = keys.iloc[np.arange(len(scored)).repeat(len(tested))]
     samples = {
         "run": rows["run"].array,
         "sample": tested,
-        "condition": classes[partition.codes[tested]],
+        "condition": target.labels(partition.codes[tested]),
     }
     samples = pd.DataFrame(samples)
-    predicted = pd.DataFrame({"predicted": classes[np.concatenate([s.predicted for s in scored])]})
-    evidence = np.vstack([own.evidence for own in scored]).astype(float).round(6)
-    evidence = pd.DataFrame(evidence, columns=[f"evidence_{name}" for name in classes])
+    evidence = np.vstack([own.evidence for own in scored]).astype(float)
+    found = target.columns(np.concatenate([own.predicted for own in scored]), evidence)
 
     own = own_columns(rows).reset_index(drop=True)
     if "onset" in rows:
@@ -103,11 +100,11 @@ def _predictions(subject: str, partition: Partition, scored: Sequence[Scored]) -
     own = own.drop(
         columns=[name for name in ours if name in own and (own[name] == ours[name]).all()]
     )
-    taken = {*keys, *samples, *predicted, *evidence, "roi", "time"}
+    taken = {*keys, *samples, *found, "roi", "time"}
     own = own.mask(own == "").rename(
         columns=lambda name: f"input_{name}" if name in taken else name
     )
-    parts = [keys, samples.iloc[repeats], predicted, own.iloc[repeats], evidence]
+    parts = [keys, samples.iloc[repeats], found.iloc[:, :1], own.iloc[repeats], found.iloc[:, 1:]]
     return pd.concat([part.reset_index(drop=True) for part in parts], axis=1)
 
 

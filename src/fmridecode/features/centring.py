@@ -41,21 +41,16 @@ class Centring:
         self._values = values
 
     def suits(self, train: np.ndarray, y_train: np.ndarray, test: np.ndarray) -> bool:
-        """With equal mixes nothing can be lost. With slightly different ones, the runs' offsets
-        must outweigh the shift that the mixes would bring."""
+        """For class codes, or (n, m) numbers.
+
+        With equal mixes nothing can be lost. With slightly different ones, the runs' offsets must
+        outweigh the shift that the mixes would bring.
+        """
         runs, numbers = np.unique(self._runs[train], return_inverse=True)
         least = max(LEAST_OF_A_RUN * np.median(self._sizes[runs]), 2)
         if (self._sizes[self._runs[test]] < least).any():
             return False
-        counts = np.zeros((len(runs), y_train.max() + 1))
-        np.add.at(counts, (numbers, y_train), 1)
-        counts = counts[:, counts.any(axis=0)]
-        if len(counts) == 1:  # no other run shows that an uneven mix recurs
-            return bool(np.ptp(counts) == 0)
-        sizes = counts.sum(axis=1)
-        usual = counts.sum(axis=0) / sizes.sum()
-        spread = np.sum((counts / sizes[:, None] - usual) ** 2, axis=1)
-        between = np.average(spread, weights=sizes) / max(1 - usual @ usual, 1e-12)
+        between = (_between_classes if y_train.ndim == 1 else _between_numbers)(numbers, y_train)
         if between > _MOST_BETWEEN:
             return False
         return bool(between < 1e-9 or self._offset_ratio(runs) > 2 * between)
@@ -79,6 +74,24 @@ class Centring:
         )
         ratio = between @ weights / max(within @ weights, 1e-30)
         return float((ratio - 1) / sizes.mean())
+
+
+def _between_classes(runs: np.ndarray, codes: np.ndarray) -> float:
+    """The share of the class indicators' variance that lies between the runs."""
+    counts = np.zeros((runs.max() + 1, codes.max() + 1))
+    np.add.at(counts, (runs, codes), 1)
+    counts = counts[:, counts.any(axis=0)]
+    if len(counts) == 1:  # no other run shows that an uneven mix recurs
+        return float(np.ptp(counts) > 0)
+    sizes = counts.sum(axis=1)
+    usual = counts.sum(axis=0) / sizes.sum()
+    spread = np.sum((counts / sizes[:, None] - usual) ** 2, axis=1)
+    return float(np.average(spread, weights=sizes) / max(1 - usual @ usual, 1e-12))
+
+
+def _between_numbers(runs: np.ndarray, vectors: np.ndarray) -> float:
+    total = np.sum((vectors - vectors.mean(axis=0)) ** 2)
+    return float(1 - np.sum(centred(vectors, runs) ** 2) / max(total, 1e-300))
 
 
 def centring_note(n_centred: int, n_folds: int) -> Note:

@@ -12,6 +12,7 @@ from fmridecode.data.question import Question
 from fmridecode.data.space import Space
 from fmridecode.data.space_archive import space_from_archive
 from fmridecode.decode.annealing import AnnealingSearch
+from fmridecode.decode.numbers import NumberScorer
 from fmridecode.decode.scorer import LinearScorer
 from fmridecode.decode.stored import read_search, search_archive
 from fmridecode.errors import InputError
@@ -39,7 +40,7 @@ class Decoder:
 
     subject: str
     method: str
-    classifier: AnnealingSearch | LinearScorer
+    classifier: AnnealingSearch | LinearScorer | NumberScorer
     space: Space
     voxels: np.ndarray
     recipe: Recipe | None
@@ -51,6 +52,8 @@ class Decoder:
 
     @property
     def classes_(self) -> np.ndarray:
+        if isinstance(self.classifier, NumberScorer):
+            raise AttributeError("This decoder predicts numbers, and has no classes.")
         return self.classifier.classes_
 
     def centre(self, X: np.ndarray, runs: Any = None) -> np.ndarray:
@@ -72,14 +75,22 @@ class Decoder:
 
         `runs` has each row's run, for a decoder that centres them. Without it, all are one run.
         """
-        X = self.centre(as_maps(X, len(self.means)), runs)
-        if not np.isfinite(X).all():
-            raise InputError("The samples hold NaN. Put the decoder's means in its place.")
+        if isinstance(self.classifier, NumberScorer):
+            raise InputError("This decoder predicts numbers, which have no probabilities.")
+        X = self._prepared(X, runs)
         parts = (X[first : first + _ROWS_AT_ONCE] for first in range(0, len(X), _ROWS_AT_ONCE))
         return np.vstack([self.classifier.predict_proba(part) for part in parts])
 
     def predict(self, X: Any, runs: Any = None) -> np.ndarray:
+        if isinstance(self.classifier, NumberScorer):
+            return self.classifier.predict(self._prepared(X, runs))
         return self.classes_[self.predict_proba(X, runs).argmax(axis=1)]
+
+    def _prepared(self, X: Any, runs: Any) -> np.ndarray:
+        X = self.centre(as_maps(X, len(self.means)), runs)
+        if not np.isfinite(X).all():
+            raise InputError("The samples hold NaN. Put the decoder's means in its place.")
+        return X
 
     def save(self, path: str | Path) -> None:
         """Write one portable file, which `fmridecode.load` reads."""
@@ -91,7 +102,7 @@ class Decoder:
         fields |= {"run_size": self.run_size, "question": self.question.record()}
         fields["recipe"] = self.recipe and {name: getattr(self.recipe, name) for name in _RECIPE}
         arrays |= {"voxels": self.voxels, "means": self.means, "fingerprints": self.fingerprints}
-        if isinstance(self.classifier, LinearScorer):
+        if isinstance(self.classifier, LinearScorer | NumberScorer):
             classifier = self.classifier.to_archive()
         else:
             classifier = search_archive(self.classifier, compact=True)
@@ -100,7 +111,11 @@ class Decoder:
     @classmethod
     def from_archive(cls, archive: Archive) -> Self:
         fields, part = archive.fields, archive.part("classifier")
-        classifier = LinearScorer.from_archive(part) if part.kind == "linear" else read_search(part)
+        readers: dict[str, Any] = {
+            "linear": LinearScorer.from_archive,
+            "numbers": NumberScorer.from_archive,
+        }
+        classifier = readers.get(part.kind, read_search)(part)
         space = space_from_archive(fields, archive.arrays)
         recipe = fields["recipe"] and _read_recipe(fields["recipe"])
         width = recipe.window if recipe and not recipe.pooled else 1

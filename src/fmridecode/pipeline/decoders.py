@@ -2,9 +2,13 @@
 
 from typing import Any
 
+from sklearn.base import BaseEstimator
+from sklearn.utils import get_tags
+
 from fmridecode.decode.annealing import AnnealingSearch
 from fmridecode.decode.ensemble import FacetEnsemble
 from fmridecode.decode.inputs import MAX_KERNEL_SAMPLES, check_kernel_sample_count
+from fmridecode.errors import InputError
 from fmridecode.evaluate.analysis import Partition
 from fmridecode.pipeline.timing import Size, decoder_seconds
 from fmridecode.settings.commands import WithinSettings
@@ -34,9 +38,24 @@ def decoders_for(
                 "take it many minutes. --decoder ensemble svm linear runs it."
             )
     for name, decoder in decoders.items():
+        _check_kind(name, decoder, settings.numeric)
         if _holds_kernels(decoder):
             check_kernel_sample_count(size.samples, name)
     return decoders
+
+
+def _check_kind(name: str, decoder: Any, numeric: bool) -> None:
+    kind = get_tags(decoder).estimator_type if isinstance(decoder, BaseEstimator) else None
+    if numeric and (_holds_kernels(decoder) or kind not in (None, "regressor")):
+        raise InputError(
+            f"{name} predicts classes, but the target is a number. Choose ensemble, linear, or a "
+            "regressor such as SVR()."
+        )
+    if not numeric and kind not in (None, "classifier"):
+        raise InputError(
+            f"{name} is a {kind.replace('_', ' ')}, but classes are decoded. Give a classifier, "
+            "such as LogisticRegression(), or --continuous."
+        )
 
 
 def _holds_kernels(decoder: Any) -> bool:

@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+from fmridecode.errors import InputError
 from fmridecode.evaluate.analysis import Analysis, Fold
 from fmridecode.evaluate.engine import pose
 from fmridecode.evaluate.methods import Budget, Problem
@@ -11,6 +12,7 @@ from fmridecode.io.atlases.region_sources import for_subject
 from fmridecode.io.atlases.regions import region_files
 from fmridecode.io.images.files import open_image
 from fmridecode.settings.commands import SampleSettings, SearchSettings
+from fmridecode.settings.groups import Continuous
 from fmridecode.sources.source import Source
 
 
@@ -19,9 +21,17 @@ def budget_of(settings: SearchSettings) -> Budget:
     return Budget(*effort, settings.seed)
 
 
+def analysis_of(settings: SampleSettings) -> Analysis:
+    if not isinstance(settings, Continuous) or not settings.numeric:
+        return Analysis(settings.leave_out)
+    if settings.classes:
+        raise InputError("--classes pools labels, and a number has none. Choose rows with --where.")
+    return Analysis(settings.leave_out, True, settings.period)
+
+
 def check_subject(source: Source, subject: str, settings: SampleSettings, notes: list[str]) -> None:
     """Refuse what tables and headers can, before any voxel is read."""
-    Analysis(settings.leave_out).split(source.rows(subject, notes), [])
+    analysis_of(settings).split(source.rows(subject, notes), [])
     if settings.mask is not None:
         open_image(for_subject(settings.mask, subject))
     region_files(getattr(settings, "rois", None) or (), subject)
@@ -34,7 +44,7 @@ def subject_problem(
     source: Source, subject: str, settings: SampleSettings, notes: list[str]
 ) -> tuple[Problem, Fold]:
     """A subject's samples and folds, and the fold that trains on everything."""
-    analysis, atlas = Analysis(settings.leave_out), for_subject(settings.atlas, subject)
+    analysis, atlas = analysis_of(settings), for_subject(settings.atlas, subject)
     check_subject(source, subject, settings, notes)
     space = source.space([subject], notes)
     if atlas is not None:

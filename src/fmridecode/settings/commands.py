@@ -17,6 +17,7 @@ from fmridecode.settings.groups import (
     Cleaning,
     Cluster,
     Connectivity,
+    Continuous,
     Question,
     Reading,
     Sampling,
@@ -99,7 +100,9 @@ class PreprocessSettings(Settings):
 
 
 @dataclass(frozen=True, kw_only=True)
-class WithinSettings(Search, Sampling, Split, Question, Voxels, Cluster, Seed, ReadingSettings):
+class WithinSettings(
+    Continuous, Search, Sampling, Split, Question, Voxels, Cluster, Seed, ReadingSettings
+):
     rois: Any = option(
         None,
         "Score each region: masks, label images or named atlases. Globs and {subject} work.",
@@ -109,7 +112,7 @@ class WithinSettings(Search, Sampling, Split, Question, Voxels, Cluster, Seed, R
     decoder: Any = option(
         None,
         "Decoders to compare on the same folds. "
-        "Default: ensemble svm linear; with --rois, ensemble.",
+        "Default: ensemble svm linear; with --rois, --times or a number, ensemble.",
         read=read_decoders,
         typed=tuple[DecoderName, ...] | None,
     )
@@ -125,7 +128,8 @@ class WithinSettings(Search, Sampling, Split, Question, Voxels, Cluster, Seed, R
     @property
     def decoders(self) -> dict[str, Any]:
         """What runs, by its name in the tables: a built-in decoder's name, or an estimator."""
-        default = ("ensemble", "svm", "linear") if self.rois is None else ("ensemble",)
+        plain = self.rois is None and not self.numeric
+        default = ("ensemble", "svm", "linear") if plain else ("ensemble",)
         return read_decoders(default if self.decoder is None else self.decoder, Path())
 
     def record(self) -> dict[str, Any]:
@@ -137,14 +141,18 @@ class WithinSettings(Search, Sampling, Split, Question, Voxels, Cluster, Seed, R
 
 
 @dataclass(frozen=True, kw_only=True)
-class SearchlightSettings(Sampling, Split, Question, Voxels, Cluster, Seed, ReadingSettings):
+class SearchlightSettings(
+    Continuous, Sampling, Split, Question, Voxels, Cluster, Seed, ReadingSettings
+):
     atlas: Any = atlas_option(
         "Search only where this atlas has labels: a file, or harvard-oxford, talairach or "
         "schaefer400."
     )
     radius: float = option(6.0, "In mm; on a surface, along the sheet.", least=0, most=20)
     decoder: Literal["linear", "naive-bayes"] = option(
-        "linear", "'naive-bayes' is quicker, and ignores the noise that voxels share."
+        "linear",
+        "'naive-bayes' is quicker, and ignores the noise that voxels share.",
+        in_section_only=True,
     )
     permutations: int = permutations_option(
         0,

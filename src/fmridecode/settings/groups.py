@@ -92,6 +92,22 @@ class Split:
 
 
 @dataclass(frozen=True, kw_only=True)
+class Continuous:
+    """Whether the target is a number."""
+
+    continuous: bool = option(False, "The target is a number, such as a rating.")
+    period: float | None = option(
+        None,
+        "The target is an angle with this period, such as 360, or 180 for orientations.",
+        least=1e-6,
+    )
+
+    @property
+    def numeric(self) -> bool:
+        return self.continuous or self.period is not None
+
+
+@dataclass(frozen=True, kw_only=True)
 class Voxels:
     """Which voxels are used, and where they lie."""
 

@@ -29,6 +29,7 @@ class Option:
     read: Callable[[Any, Path], Any] | None = None
     typed: Any = None
     affects_result: bool = True
+    in_section_only: bool = False  # in a config file, where another command has one of its name
 
 
 def option(default: Any, help: str, **rules: Any) -> Any:
@@ -99,7 +100,9 @@ def _applicable(
                 raise InputError(f"{' and '.join(sections)} share their options. Keep one section.")
             own = value
     # One file can serve several commands, so the top level may hold options of the others.
-    foreign = every_option - {f.name for f in fields(cls)}
+    foreign = every_option - {
+        f.name for f in fields(cls) if not f.metadata["option"].in_section_only
+    }
     return {k: v for k, v in _underscored(shared).items() if k not in foreign} | _underscored(own)
 
 

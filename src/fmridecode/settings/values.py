@@ -80,17 +80,8 @@ def _decoder(given: Any) -> Any:
         raise InputError(f"{given.__name__} is a class. Give an instance: {given.__name__}().")
     if not all(hasattr(given, method) for method in ("fit", "predict", "get_params")):
         raise InputError(
-            f"expected a scikit-learn classifier (with fit, predict and get_params) or one of "
+            f"expected a scikit-learn estimator (with fit, predict and get_params) or one of "
             f"{', '.join(DECODERS)}, not {type(given).__name__}."
-        )
-    from sklearn.base import BaseEstimator
-    from sklearn.utils import get_tags
-
-    kind = get_tags(given).estimator_type if isinstance(given, BaseEstimator) else None
-    if kind not in (None, "classifier"):
-        raise InputError(
-            f"{_class_name(given)} is a {kind.replace('_', ' ')}, but classes are decoded. "
-            "Give a classifier, such as LogisticRegression()."
         )
     return given
 

@@ -34,6 +34,21 @@ def subject_interval(
     return min(low, score), max(high, score)
 
 
+def mean_interval(
+    score: float, influences: np.ndarray, runs: np.ndarray, crossed: bool
+) -> tuple[float, float]:
+    """For a score from -1 to 1, such as r, on Fisher's scale, from each sample's influence on it.
+
+    Runs count as they do in `subject_interval`.
+    """
+    totals = np.bincount(pd.factorize(runs)[0], influences)
+    between = np.sum(totals**2) * len(totals) / max(len(totals) - 1, 1)
+    error = np.sqrt(max(between, np.sum(influences**2)) * (1 + crossed)) / len(influences)
+    score = float(np.clip(score, -0.999999, 0.999999))
+    half = ndtri(_QUANTILE) * error / (1 - score**2)
+    return float(np.tanh(np.arctanh(score) - half)), float(np.tanh(np.arctanh(score) + half))
+
+
 def group_interval(scores: np.ndarray, folds: np.ndarray | None = None) -> tuple[float, float]:
     """Student's interval for the mean over subjects; NaN where their scores do not vary.
 

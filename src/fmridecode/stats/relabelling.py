@@ -20,6 +20,8 @@ _REPEATS = 1 / 200
 COARSE = 2 * _REPEATS
 _TRIAL_DRAWS = 1000
 _MOST_STRETCHES = 10
+_DRIFTING = 0.25
+_SINGLE_RUN_PIECES = 2
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,19 +34,23 @@ class Relabelling:
     stretches : list of (n_units, unit_length) rows
         Each is rotated by whole units and reversed, independently of the others.
     renaming : whether the equally frequent classes of a stretch also trade names
+    rotating : False where stretches are only reversed
     """
 
     codes: np.ndarray
     stretches: list[np.ndarray]
     renaming: bool
     kind: str = "sequence"
+    rotating: bool = True
 
     def draw(self, count: int, rng: np.random.Generator) -> np.ndarray:
         """(count, n_samples) class codes."""
-        drawn = np.empty((count, len(self.codes)), np.int16)
+        drawn = np.empty((count, len(self.codes)), code_type(self.codes))
         for rows in self.stretches:
             own, n = self.codes[rows[:, 0]], len(rows)
             start, direction = rng.integers(n, size=(count, 1)), rng.choice([-1, 1], (count, 1))
+            if not self.rotating:
+                start = np.where(direction < 0, n - 1, 0)
             moved = own[(start + direction * np.arange(n)) % n]
             if self.renaming:
                 sizes = np.bincount(own)
@@ -107,11 +113,32 @@ def relabelling(
     return min(tried, key=lambda pair: pair[0])[1]
 
 
+def number_relabelling(codes: np.ndarray, runs: np.ndarray, vectors: np.ndarray) -> Relabelling:
+    """The scheme for numbers, whose codes stand for `vectors`.
+
+    Numbers that drift are only reversed. A rotation would put a jump in their course, and that
+    follows slow noise less well than the true course does.
+    """
+    by_run = _rows_by_run(runs)
+    courses = [vectors[codes[rows]] - vectors[codes[rows]].mean(axis=0) for rows in by_run]
+    lagged = sum(np.sum(course[1:] * course[:-1]) for course in courses)
+    autocorrelation = lagged / max(sum(np.sum(course**2) for course in courses), 1e-300)
+    if autocorrelation > max(_DRIFTING, 3 / np.sqrt(len(codes))):
+        return Relabelling(codes, [rows[:, None] for rows in by_run], False, "reversed", False)
+    pieces = 1 if len(by_run) > 2 else _SINGLE_RUN_PIECES  # one or two runs have few rotations
+    stretches = [part for rows in by_run for part in np.array_split(rows, min(pieces, len(rows)))]
+    return Relabelling(codes, [rows[:, None] for rows in stretches], False)
+
+
+def code_type(codes: np.ndarray) -> np.dtype:
+    return np.dtype(np.int16 if codes.max() < 2**15 else np.int32)
+
+
 def shuffled(
     codes: np.ndarray, runs: np.ndarray, count: int, rng: np.random.Generator
 ) -> np.ndarray:
     """(count, n_samples) free shuffles within runs, for samples that are exchangeable there."""
-    drawn = np.empty((count, len(codes)), np.int16)
+    drawn = np.empty((count, len(codes)), code_type(codes))
     for rows in _rows_by_run(runs):
         drawn[:, rows] = rng.permuted(np.tile(codes[rows], (count, 1)), axis=1)
     return drawn
@@ -126,6 +153,7 @@ def design_note(scheme: Relabelling | WholeUnits, named: bool) -> Note:
     """How labels are moved, and what the design keeps a test from showing."""
     sentence = {
         "sequence": "Tests move labels within their run.",
+        "reversed": "The target drifts within runs, so tests only reverse the order of each run.",
         "runs": "Each run has one condition, so tests relabel whole runs.",
         "values": "Each left-out value has one condition, so tests relabel its samples together.",
     }[scheme.kind]

@@ -11,7 +11,6 @@ import pandas as pd
 
 from fmridecode.decode.splits import deal_groups
 from fmridecode.evaluate.analysis import Fold, Partition
-from fmridecode.evaluate.metrics import balanced_accuracies
 from fmridecode.features.maps import Columns, MapFeatures
 from fmridecode.parallel import spread
 
@@ -105,7 +104,7 @@ class Method(ABC):
         description = f"Permuting {self.name}"
         work = partial(_predictions, self, problem)
         predicted = np.array(list(spread(work, list(labellings), description, threads=threads)))
-        return balanced_accuracies(labellings[:, problem.partition.tested], predicted)
+        return problem.partition.target.scores(labellings[:, problem.partition.tested], predicted)
 
     def is_cheap(self, partition: Partition) -> bool:
         """Whether its `null` of a thousand relabellings costs little."""

@@ -54,13 +54,13 @@ class Linear(Method):
         X, codes = features.patterns, partition.codes[whole.train]
         if len(codes) < len(X):
             X = X[whole.train]
-            ridge = Ridge.of(X, _n_means(problem, whole.centred))
+            ridge = Ridge.of(X, n_means(problem, whole.centred))
         else:
-            ridge = _ridge(problem, whole.centred)
+            ridge = shared_ridge(problem, whole.centred)
         members = (codes[:, None, None] == np.arange(len(partition.classes))) * 1.0
         shares, parts = members.mean(axis=0), []
         if np.ptp(shares):
-            parts = _slope_parts(partition.cells[whole.train], np.arange(len(X)))
+            parts = slope_parts(partition.cells[whole.train], np.arange(len(X)))
         fitted = [own[:, None] for own in ridge.predictor(parts)(members[:, 0])]
         slopes = _slopes(fitted, [members[test] for _, test in parts], shares)
         weights = ridge.weights(X, members[:, 0] / np.sqrt(shares * (1 - shares)))
@@ -86,7 +86,7 @@ class Linear(Method):
             # Equal classes need no slope, as it then moves all scores alike.
             counts = totals - _counts(labellings[:, rows], n_classes)
             unequal = np.ptp(counts) > 0
-            parts.append(_slope_parts(problem.partition.cells, fold.train) if unequal else [])
+            parts.append(slope_parts(problem.partition.cells, fold.train) if unequal else [])
         predictors = {}
         for centred in {fold.centred for fold in folds}:
             splits = [
@@ -95,7 +95,7 @@ class Linear(Method):
                 if fold.centred == centred
                 for split in [(fold.train, fold.test), *own]
             ]
-            predictors[centred] = _ridge(problem, centred).predictor(splits)
+            predictors[centred] = shared_ridge(problem, centred).predictor(splits)
         step = max(_VALUES_AT_ONCE // (labellings.shape[1] * n_classes), 1)
         for first in range(0, len(labellings), step):
             some = labellings[first : first + step]
@@ -115,14 +115,14 @@ class Linear(Method):
             yield scores
 
 
-def _ridge(problem: Problem, centred: bool) -> Ridge:
+def shared_ridge(problem: Problem, centred: bool) -> Ridge:
     features = problem.version(centred)
     if features not in _RIDGES:
-        _RIDGES[features] = Ridge.of(features.patterns, _n_means(problem, centred))
+        _RIDGES[features] = Ridge.of(features.patterns, n_means(problem, centred))
     return _RIDGES[features]
 
 
-def _n_means(problem: Problem, centred: bool) -> int:
+def n_means(problem: Problem, centred: bool) -> int:
     return problem.partition.cells.max() + 1 if centred else 1
 
 
@@ -132,7 +132,7 @@ def _counts(labellings: np.ndarray, n_classes: int) -> np.ndarray:
     return np.bincount(cells.ravel(), minlength=len(cells) * n_classes).reshape(-1, n_classes)
 
 
-def _slope_parts(cells: np.ndarray, train: np.ndarray) -> list[Split]:
+def slope_parts(cells: np.ndarray, train: np.ndarray) -> list[Split]:
     """A few inner splits, which show how steeply held-out fits follow the indicators."""
     count = max(_SLOPE_PARTS, len(train) // _SLOPE_ROWS)
     parts = deal_groups(cells[train], count)

@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 from fmridecode.data.run import Design
+from fmridecode.decode.numbers import NumberScorer
 from fmridecode.errors import InputError
 from fmridecode.evaluate.result import Evaluation
 from fmridecode.features.recipe import Recipe
@@ -13,7 +14,7 @@ from fmridecode.io.common import check_grid, check_space_name
 from fmridecode.io.notes import listing
 from fmridecode.models import fingerprints
 from fmridecode.models.decoder import Decoder
-from fmridecode.pipeline.applying.predictions import check_missing, predicted
+from fmridecode.pipeline.applying.predictions import check_missing, predicted, predicted_numbers
 from fmridecode.pipeline.subjects import each_subject
 from fmridecode.settings.commands import ReadingSettings
 from fmridecode.sources.bids import BidsSource
@@ -49,7 +50,11 @@ def apply_decoder(model: Decoder, study: Source, settings: ReadingSettings) -> E
             rows, X = _from_maps(model, study, subject, notes)
         cells = pd.MultiIndex.from_frame(rows[["run", "side"]]).factorize()[0]
         X = model.centre(X, cells)  # first, so that no missing value enters a mean
-        probabilities = model.predict_proba(np.where(np.isfinite(X), X, model.means), cells)
+        X = np.where(np.isfinite(X), X, model.means)
+        if isinstance(model.classifier, NumberScorer):
+            numbers, period = model.predict(X, cells), model.classifier.period
+            return predicted_numbers(subject, model.method, rows, numbers, period)
+        probabilities = model.predict_proba(X, cells)
         return predicted(subject, model.method, rows, model.classes_, probabilities)
 
     evaluation = each_subject("apply", study, predict)
@@ -78,7 +83,7 @@ def _from_runs(
 ) -> tuple[pd.DataFrame, np.ndarray]:
     recipe, runs = model.recipe, study.load(subject, model.space, notes, every_column=True).runs
     assert recipe is not None
-    trials, found = recipe.trials([run.design for run in runs], set(model.classes_))
+    trials, found = recipe.trials([run.design for run in runs], set(getattr(model, "classes_", ())))
     notes += found
     trials = trials[trials.groupby("run_index")["usable"].transform("any")]
     if trials.empty:

@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 
 from fmridecode.errors import InputError
-from fmridecode.evaluate.metrics import score_table
+from fmridecode.evaluate.metrics import number_scores, score_table
 from fmridecode.evaluate.result import Evaluation
 from fmridecode.io.notes import listing
 
@@ -16,27 +16,15 @@ def predicted(
 ) -> Evaluation:
     """`rows` has run, condition ("" for none), source and trained_on, and for trials onset."""
     rows = rows.reset_index(drop=True)
-    table = pd.DataFrame(
-        {
-            "subject": subject,
-            "method": method,
-            "run": rows["run"].where(rows["run"] != ""),
-            "sample": rows.index,
-            "condition": rows["condition"].where(rows["condition"] != ""),
-            "predicted": classes[probabilities.argmax(axis=1)],
-            "probability": probabilities.max(axis=1),
-            **rows.filter(["trained_on", "source", "onset"]),
-            **{f"probability_{c}": p for c, p in zip(classes, probabilities.T, strict=True)},
-        }
-    )
-    evaluation = Evaluation("apply", {"predictions": table})
+    found = {
+        "predicted": classes[probabilities.argmax(axis=1)],
+        "probability": probabilities.max(axis=1),
+    }
+    evaluation = _described(subject, method, rows, found)
+    each = {f"probability_{c}": p for c, p in zip(classes, probabilities.T, strict=True)}
+    table = pd.concat([evaluation.predictions, pd.DataFrame(each)], axis=1)
+    evaluation.tables["predictions"] = table
     known, seen = rows["condition"].isin(classes), rows["trained_on"]
-    if seen.any():
-        evaluation.notes.append(
-            f"The model was trained on {seen.sum():,} of these {len(rows):,} samples "
-            f"({listing(rows['source'][seen].unique(), 3)}). They are marked trained_on and are "
-            "not scored, because their predictions say nothing about new data."
-        )
     if not known.all():
         names = (repr(name) if name else "none" for name in rows["condition"][~known].unique())
         evaluation.notes.append(
@@ -46,6 +34,44 @@ def predicted(
     if (known & ~seen).any():
         evaluation.tables["scores"] = score_table(table[known & ~seen], "probability_").assign(
             chance=1 / len(classes)
+        )
+    return evaluation
+
+
+def predicted_numbers(
+    subject: str, method: str, rows: pd.DataFrame, numbers: np.ndarray, period: float | None
+) -> Evaluation:
+    """As `predicted`. A sample whose target is no number is predicted, and not scored."""
+    rows = rows.reset_index(drop=True)
+    evaluation = _described(subject, method, rows, {"predicted": numbers})
+    true = evaluation.predictions["condition"] = pd.to_numeric(rows["condition"], errors="coerce")
+    scored = (true.notna() & ~rows["trained_on"]).to_numpy()
+    if scored.sum() > 1:
+        row, _ = number_scores(true.to_numpy(float)[scored], numbers[scored], period)
+        evaluation.tables["scores"] = pd.DataFrame([{"subject": subject, "method": method, **row}])
+    return evaluation
+
+
+def _described(
+    subject: str, method: str, rows: pd.DataFrame, found: dict[str, np.ndarray]
+) -> Evaluation:
+    table = pd.DataFrame(
+        {
+            "subject": subject,
+            "method": method,
+            "run": rows["run"].where(rows["run"] != ""),
+            "sample": rows.index,
+            "condition": rows["condition"].where(rows["condition"] != ""),
+            **found,
+            **rows.filter(["trained_on", "source", "onset"]),
+        }
+    )
+    evaluation, seen = Evaluation("apply", {"predictions": table}), rows["trained_on"]
+    if seen.any():
+        evaluation.notes.append(
+            f"The model was trained on {seen.sum():,} of these {len(rows):,} samples "
+            f"({listing(rows['source'][seen].unique(), 3)}). They are marked trained_on and are "
+            "not scored, because their predictions say nothing about new data."
         )
     return evaluation
 
