@@ -76,7 +76,7 @@ def test_the_methods_tell_what_within_did(within):
         "had them (trans_x)",
         "A sample was one block",
         "In 2 subjects, 4 conditions were decoded, leaving one of 4 runs out",
-        "(8 evaluations, on up to 5 inner folds",
+        "tuned by annealing (2 evaluations)",
         "over 7 volumes",
         '"linear" was tested one-sidedly against 1,000 relabellings',
     ]:

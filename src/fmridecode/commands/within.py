@@ -11,6 +11,7 @@ from fmridecode.evaluate.analysis import Fold
 from fmridecode.evaluate.engine import Slice, evaluate
 from fmridecode.evaluate.final import decoder_of, final_maps
 from fmridecode.evaluate.methods import Method, Problem, method_named
+from fmridecode.evaluate.methods.covariates import with_covariates
 from fmridecode.evaluate.regions import group_score_maps, region_table, score_maps
 from fmridecode.evaluate.replicate.variants import evaluate_circular
 from fmridecode.evaluate.result import BrainMap, Evaluation
@@ -71,6 +72,7 @@ def _decode(
     ]
     problem, whole = subject_problem(source, subject, settings, notes)
     features, partition = problem.features, problem.partition
+    methods = with_covariates(methods, partition, settings.covariates)
     z_maps = []
     if not settings.numeric:
         named = zip(partition.classes.tolist(), features.z_maps(partition.codes), strict=True)
@@ -85,6 +87,9 @@ def _decode(
         evaluation.maps += z_maps + score_maps(evaluation.scores, regions, features.space)
         return evaluation
 
+    if saving and settings.covariates:
+        saving = False
+        notes.append("No decoder was saved, as new data would have to come with the covariates.")
     origin = source.simulated, source.question
     finals = [
         partial(_final, subject, method, whole, settings, saving and not place, *origin)

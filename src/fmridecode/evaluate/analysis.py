@@ -12,6 +12,7 @@ from typing import Self
 import numpy as np
 import pandas as pd
 
+from fmridecode.data.covariates import covariate_design, has_covariates
 from fmridecode.data.question import find_column, own_columns, own_values
 from fmridecode.data.spelling import offer
 from fmridecode.decode.inputs import check_sample_count
@@ -158,27 +159,30 @@ class Partition:
 class Analysis:
     """Leave out each run or, crossed with the runs, each value of the column `leave_out`.
 
-    The target is a number if `continuous`, and an angle if it has a `period`.
+    The target is a number if `continuous`, and an angle if it has a `period`. Samples that lack
+    one of the `covariates` are not used.
     """
 
     leave_out: str | None = None
     continuous: bool = False
     period: float | None = None
+    covariates: tuple[str, ...] = ()
 
     def split(self, rows: pd.DataFrame, notes: list[str]) -> Partition:
         """Folds for a source's rows. Raises InputError if nothing could be learnt and tested."""
         check_sample_count(len(rows))
         rows = rows.reset_index(drop=True)
-        _check_rows(rows)
+        usable = self._usable(rows, notes)
+        _check_rows(rows.iloc[usable])
         if not self._numeric:
             _refuse_measurements(rows)
-        partition = self._partition(rows, np.arange(len(rows)))
+        partition = self._partition(rows, usable)
         learnt = _learnt_and_tested(partition) | self._numeric
         if learnt.sum() < 2:
             raise InputError(self._why_nothing(partition))
         if not learnt.all():
             notes.append(self._left_out(partition, learnt))
-            partition = self._partition(rows, np.flatnonzero(learnt[partition.codes]))
+            partition = self._partition(rows, usable[learnt[partition.codes]])
         for fold in partition.folds:
             if len(np.unique(partition.codes[fold.train])) < 2:
                 raise InputError(
@@ -192,6 +196,17 @@ class Analysis:
     @property
     def _numeric(self) -> bool:
         return self.continuous or self.period is not None
+
+    def _usable(self, rows: pd.DataFrame, notes: list[str]) -> np.ndarray:
+        usable = np.flatnonzero(has_covariates(rows, self.covariates))
+        if self.covariates:
+            named = " or ".join(self.covariates)
+            if not len(usable):
+                raise InputError(f"Every sample lacks {named}. Choose other --covariates.")
+            if len(usable) < len(rows):
+                notes.append(f"Left out {len(rows) - len(usable)} samples that lack {named}.")
+            covariate_design(rows.iloc[usable], self.covariates)  # refused before voxels are read
+        return usable
 
     def _partition(self, rows: pd.DataFrame, index: np.ndarray) -> Partition:
         rows = rows.iloc[index].reset_index(drop=True)

@@ -24,6 +24,8 @@ def decoders_for(
     """The decoders by name. A default one that is too costly is left out, a named one refused."""
     decoders, size = dict(settings.decoders), Size.of(partition, _USUAL_COLUMNS)
     if settings.protocol == "paper":
+        if settings.covariates:
+            raise InputError("The published protocol has no covariates. Drop --protocol paper.")
         decoders.setdefault("ensemble-paper", "ensemble-paper")
     if settings.decoder is None and "svm" in decoders:
         if size.samples > MAX_KERNEL_SAMPLES:

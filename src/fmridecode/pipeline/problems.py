@@ -12,7 +12,7 @@ from fmridecode.io.atlases.region_sources import for_subject
 from fmridecode.io.atlases.regions import region_files
 from fmridecode.io.images.files import open_image
 from fmridecode.settings.commands import SampleSettings, SearchSettings
-from fmridecode.settings.groups import Continuous
+from fmridecode.settings.groups import Continuous, Covariates
 from fmridecode.sources.source import Source
 
 
@@ -22,11 +22,12 @@ def budget_of(settings: SearchSettings) -> Budget:
 
 
 def analysis_of(settings: SampleSettings) -> Analysis:
+    covariates = settings.covariates if isinstance(settings, Covariates) else ()
     if not isinstance(settings, Continuous) or not settings.numeric:
-        return Analysis(settings.leave_out)
+        return Analysis(settings.leave_out, covariates=covariates)
     if settings.classes:
         raise InputError("--classes pools labels, and a number has none. Choose rows with --where.")
-    return Analysis(settings.leave_out, True, settings.period)
+    return Analysis(settings.leave_out, True, settings.period, covariates)
 
 
 def check_subject(source: Source, subject: str, settings: SampleSettings, notes: list[str]) -> None:

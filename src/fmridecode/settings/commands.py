@@ -18,6 +18,7 @@ from fmridecode.settings.groups import (
     Cluster,
     Connectivity,
     Continuous,
+    Covariates,
     Question,
     Reading,
     Sampling,
@@ -101,7 +102,16 @@ class PreprocessSettings(Settings):
 
 @dataclass(frozen=True, kw_only=True)
 class WithinSettings(
-    Continuous, Search, Sampling, Split, Question, Voxels, Cluster, Seed, ReadingSettings
+    Covariates,
+    Continuous,
+    Search,
+    Sampling,
+    Split,
+    Question,
+    Voxels,
+    Cluster,
+    Seed,
+    ReadingSettings,
 ):
     rois: Any = option(
         None,
@@ -112,7 +122,8 @@ class WithinSettings(
     decoder: Any = option(
         None,
         "Decoders to compare on the same folds. "
-        "Default: ensemble svm linear; with --rois, --times or a number, ensemble.",
+        "Default: ensemble, linear and, unless it would be slow, svm; "
+        "with --rois, --times or a number, ensemble.",
         read=read_decoders,
         typed=tuple[DecoderName, ...] | None,
     )

@@ -108,6 +108,13 @@ class Continuous:
 
 
 @dataclass(frozen=True, kw_only=True)
+class Covariates:
+    covariates: tuple[str, ...] = option(
+        (), "Columns, such as rt or age, whose effect is removed from the voxels in each fold."
+    )
+
+
+@dataclass(frozen=True, kw_only=True)
 class Voxels:
     """Which voxels are used, and where they lie."""
 

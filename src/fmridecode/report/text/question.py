@@ -26,6 +26,8 @@ def question(settings: Mapping[str, Any]) -> str:
         parts.append(f"decoders were {' and '.join(sides)}")
     if column := settings.get("leave_out"):
         parts.append(f"each value of {column} was left out of the training that predicted it")
+    if covariates := settings.get("covariates"):
+        parts.append(f"the linear effect of {', '.join(covariates)} was removed")
     sentence = "; ".join(parts)
     return f"{sentence[0].upper()}{sentence[1:]}." if sentence else ""
 

@@ -85,6 +85,12 @@ REFERENCES = {
         "cortex from intrinsic functional connectivity MRI. Cerebral Cortex, 28(9), 3095-3114. "
         "doi:10.1093/cercor/bhx179",
     ),
+    "snoek": (
+        "Snoek et al., 2019",
+        "Snoek, L., Miletić, S., & Scholte, H. S. (2019). How to control for confounds in decoding "
+        "analyses of neuroimaging data. NeuroImage, 184, 741-760. "
+        "doi:10.1016/j.neuroimage.2018.09.074",
+    ),
     "wilson": (
         "Wilson, 1927",
         "Wilson, E. B. (1927). Probable inference, the law of succession, and statistical "
