@@ -34,7 +34,7 @@ def test_the_nested_score_is_quoted_and_not_the_circular_one(make_evaluation):
 
 def test_a_simulated_group_with_a_failure(make_evaluation):
     evaluation = make_evaluation(["1", "2"], simulated=True, failures={"3": "One run."})
-    evaluation.scores["balanced_accuracy"] = [0.6, 0.8]
+    evaluation.scores["score"] = [0.6, 0.8]
     assert summary(evaluation) == (
         "On simulated data, the ensemble decoder reached a mean balanced accuracy of 70.0% in "
         "2 subjects, where chance is 50.0%, and 1 subject could not be decoded."
@@ -54,7 +54,7 @@ def test_a_p_value_stays_with_its_method(make_evaluation):
 
 def test_a_group_gives_its_test_its_count_and_the_prevalence(make_evaluation):
     evaluation = make_evaluation("123")
-    evaluation.scores["balanced_accuracy"] = evaluation.scores["score"] = [0.6, 0.7, 0.8]
+    evaluation.scores["score"] = evaluation.scores["score"] = [0.6, 0.7, 0.8]
     evaluation.scores["p_value"] = [0.2, 0.04, 0.01]
     add_group_tests(evaluation, {"ensemble": full_null(0.7, np.full(9999, 0.5))})
     assert summary(evaluation) == (

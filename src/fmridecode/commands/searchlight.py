@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from fmridecode.errors import InputError
-from fmridecode.evaluate.familywise import group_evaluation
+from fmridecode.evaluate.familywise import group_evaluation, map_kind
 from fmridecode.evaluate.result import Evaluation
 from fmridecode.evaluate.searchlight import evaluate_searchlight
 from fmridecode.evaluate.significance import confounded_subjects
@@ -31,6 +31,10 @@ def searchlight(input: str | Path, out: str | Path | None = None, **options: Any
     The options are those of ``fmridecode searchlight --help``, with underscores for hyphens.
     """
     settings = resolve(SearchlightSettings, options)
+    if settings.numeric and settings.decoder != "linear":
+        raise InputError(
+            f"{settings.decoder} predicts classes, but the target is a number. Choose linear."
+        )
     with open_outputs(out, input, "searchlight", settings) as outputs:
         cache = open_cache(input, settings, outputs)
         study = open_input(input, settings, outputs)
@@ -57,7 +61,8 @@ def _decode(
 
 def _group(study: Source, found: Evaluation, seed: int) -> Evaluation:
     """The mean map, on the voxels that all subjects have."""
-    maps = {str(m.subject): m for m in found.maps if m.kind == "accuracy"}
+    metric = found.tables["searchlight"]["metric"].iloc[0]
+    maps = {str(m.subject): m for m in found.maps if m.kind == map_kind(metric)}
     left_out = confounded_subjects(found) | {s for s in maps if study.space_name(s) == "native"}
     maps = {subject: own for subject, own in maps.items() if subject not in left_out}
     if len(maps) < 2:
@@ -72,13 +77,13 @@ def _group(study: Source, found: Evaluation, seed: int) -> Evaluation:
         check_grid(coverage.image, usual, "the others")
         check_space_name(coverage.space.name, usual, "another subject")
     space = common_space(list(covered.values()), notes)
-    accuracies = []
+    scores = []
     for subject, coverage in covered.items():
         numbers = np.zeros(coverage.image.size, int)
         numbers[coverage.space.indices] = np.arange(len(coverage.space))
-        accuracies.append(maps[subject].values[coverage.image.nearest(numbers, space)])
+        scores.append(maps[subject].values[coverage.image.nearest(numbers, space)])
     chances = found.tables["searchlight"].set_index("subject")["chance"][list(maps)].to_numpy()
-    group = group_evaluation(space, np.array(accuracies), chances, seed)
+    group = group_evaluation(space, np.array(scores), chances, seed, metric)
     group.tables["searchlight"]["n_subjects"] = pd.array([len(maps)], "Int64")
     group.notes += notes
     return group

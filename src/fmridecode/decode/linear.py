@@ -12,9 +12,8 @@ from typing import Self
 import numpy as np
 from scipy.linalg import blas, cho_factor, cho_solve, lapack
 
-# The penalty is this many times a voxel's sum of squares. Where samples abound that would waste
-# what they tell of the covariance, so it is at most that many times a sample's.
-_PER_VOXEL, _PER_SAMPLE = 5.0, 2.0
+from fmridecode.kernels.ridge_penalty import ridge_penalty
+
 _COLUMNS_AT_ONCE = 4096
 
 Split = tuple[np.ndarray, np.ndarray]
@@ -39,7 +38,7 @@ class Ridge:
             factor = np.empty((n, p + 1), order="F")
             centred = np.subtract(X, X.mean(axis=0, dtype=float), out=factor[:, :p])
             products = centred.T @ centred
-        penalty = _penalty(float(products.trace()), max(n - n_means, 1), p)
+        penalty = ridge_penalty(float(products.trace()), max(n - n_means, 1), p)
         products.flat[:: len(products) + 1] += penalty
         root = lapack.dpotrf(products.T, lower=True, overwrite_a=True)[0]
         if n > p:
@@ -106,11 +105,6 @@ def _sample_products(X: np.ndarray) -> np.ndarray:
     products -= products.mean(axis=0)  # what rounding left of the mean
     products -= products.mean(axis=1, keepdims=True)
     return products
-
-
-def _penalty(total: float, dof: int, n_voxels: int) -> float:
-    """From the samples' total sum of squares."""
-    return min(_PER_VOXEL * total / n_voxels, _PER_SAMPLE * total / dof) or 1.0
 
 
 def indicator_scores(fitted: np.ndarray, shares: np.ndarray, slopes: np.ndarray) -> np.ndarray:

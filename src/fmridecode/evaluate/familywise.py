@@ -1,4 +1,4 @@
-"""Accuracy maps, corrected for all their voxels by the highest value of each null map."""
+"""Maps of scores, corrected for all their voxels by the highest value of each null map."""
 
 import numpy as np
 import pandas as pd
@@ -17,32 +17,39 @@ _GROUP_DRAWS = 2047  # every pattern of signs, up to 11 subjects
 def map_evaluation(
     subject: str,
     space: Space,
-    accuracy: np.ndarray,
+    scores: np.ndarray,
     chance: float,
     statistic: np.ndarray,
     maxima: np.ndarray,
+    metric: str = "balanced_accuracy",
 ) -> Evaluation:
     """A subject's maps and tables. `maxima` are those of `statistic` by chance, if any."""
-    return _described(subject, space, accuracy, chance, corrected(statistic, maxima), len(maxima))
+    return _described(
+        subject, space, scores, chance, corrected(statistic, maxima), len(maxima), metric
+    )
 
 
 def _described(
     subject: str | None,
     space: Space,
-    accuracy: np.ndarray,
+    scores: np.ndarray,
     chance: float,
     p: np.ndarray,
     n_draws: int,
+    metric: str,
 ) -> Evaluation:
     """Without draws, the map was not tested."""
-    peak = int(accuracy.argmax())
-    evaluation = Evaluation("searchlight", maps=[BrainMap(subject, "accuracy", space, accuracy)])
+    peak = int(scores.argmax())
+    evaluation = Evaluation(
+        "searchlight", maps=[BrainMap(subject, map_kind(metric), space, scores)]
+    )
     row = {
         "subject": subject,
         "n_searchlights": len(space),
+        "metric": metric,
         "chance": chance,
-        "median_accuracy": float(np.median(accuracy)),
-        "peak_accuracy": float(accuracy[peak]),
+        "median_score": float(np.median(scores)),
+        "peak_score": float(scores[peak]),
         "peak": space.position(peak),
         "p_corrected": np.nan,
         "n_significant": np.nan,
@@ -52,35 +59,47 @@ def _described(
         row |= {"p_corrected": p[peak], "n_significant": int(np.sum(significant(p)))}
         evaluation.maps.append(BrainMap(subject, "logp", space, np.log10(1 / p)))
         if significant(p).any():
-            evaluation.tables["peaks"] = _peaks(subject, space, accuracy, p)
+            evaluation.tables["peaks"] = _peaks(subject, space, scores, p)
     evaluation.tables["searchlight"] = pd.DataFrame([row]).astype({"n_significant": "Int64"})
+    if map_kind(metric) == "accuracy":
+        for table in evaluation.tables.values():
+            for name in table.columns.intersection(["median_score", "peak_score"]):
+                table[name.replace("score", "accuracy")] = table[name]
     return evaluation
 
 
+def map_kind(metric: str) -> str:
+    return "accuracy" if metric == "balanced_accuracy" else "score"
+
+
 def group_evaluation(
-    space: Space, accuracies: np.ndarray, chances: np.ndarray, seed: int
+    space: Space,
+    maps: np.ndarray,
+    chances: np.ndarray,
+    seed: int,
+    metric: str = "balanced_accuracy",
 ) -> Evaluation:
-    """The mean of (n_subjects, n_columns) `accuracies`, tested by their t under sign flips."""
-    effects = accuracies - chances[:, None]
+    """The mean of (n_subjects, n_columns) `maps`, tested by their t under sign flips."""
+    effects = maps - chances[:, None]
     # Among many columns of discrete scores, some vary little by luck, and would set every maximum.
     # No flip changes this floor, so the test stays exact.
     typical = float(np.median(np.sqrt(np.mean(effects**2, axis=0))))
     flips = sign_flips(len(effects), seed, _GROUP_DRAWS)
     p = familywise_p(effects, flips, max(typical, LEAST_SPREAD))
-    return _described(None, space, accuracies.mean(axis=0), chances.mean(), p, len(flips))
+    return _described(None, space, maps.mean(axis=0), chances.mean(), p, len(flips), metric)
 
 
-def _peaks(subject: str | None, space: Space, accuracy: np.ndarray, p: np.ndarray) -> pd.DataFrame:
+def _peaks(subject: str | None, space: Space, scores: np.ndarray, p: np.ndarray) -> pd.DataFrame:
     """A row per connected set of significant columns, the highest first."""
     columns = np.flatnonzero(significant(p))
-    columns = columns[np.argsort(-accuracy[columns], kind="stable")]
+    columns = columns[np.argsort(-scores[columns], kind="stable")]
     _, labels = connected_components(adjacency(space)[columns][:, columns], directed=False)
     firsts = np.sort(np.unique(labels, return_index=True)[1])
     table = {
         "subject": subject,
         "size": np.bincount(labels)[labels[firsts]],
         "peak": [space.position(column) for column in columns[firsts]],
-        "peak_accuracy": accuracy[columns[firsts]].astype(float),
+        "peak_score": scores[columns[firsts]].astype(float),
         "p_corrected": p[columns[firsts]],
     }
     return pd.DataFrame(table)

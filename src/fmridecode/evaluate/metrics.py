@@ -112,7 +112,7 @@ def number_scores(
         score = float(cosines.mean())
         usual, guessed = (as_vectors(own, period).mean(axis=0) for own in (numbers, predicted))
         # Where some angles are commoner than others, guessing those scores above zero.
-        influences, chance = cosines - score, float(usual @ guessed)
+        influences, chance = cosines - score, round(float(usual @ guessed), 9) + 0.0
         unexplained = (1 - score) / (1 - np.linalg.norm(usual) or np.nan)
     row = {
         "metric": "r" if period is None else "cosine",

@@ -14,6 +14,7 @@ from fmridecode.evaluate.sphere_decoders import DECODERS, Patch, SphereDecoder
 from fmridecode.evaluate.subject_tests import SubjectTests
 from fmridecode.log import Note
 from fmridecode.parallel import spread
+from fmridecode.stats.relabelling import code_type
 
 MAX_PAIRS = 200_000_000  # of a centre and a neighbour; finding them takes 2 GB
 _PATCH_TERMS, _PATCH_CENTRES = 2**23, (64, 16_384)
@@ -33,12 +34,15 @@ def evaluate_searchlight(
     graph = neighbours(space, radius)
     sizes = np.diff(graph.indptr)
     tests = SubjectTests.plan(subject, partition, permutations, seed)
-    labellings = np.vstack([partition.codes, tests.labellings]).astype(np.int16)
+    labellings = np.vstack([partition.codes, tests.labellings]).astype(code_type(partition.codes))
     chosen = DECODERS[decoder](problem, labellings)
-    n_terms = len(partition.codes) * len(partition.classes) + len(labellings)
-    accuracy, highest = _scores(subject, space, graph, chosen, n_terms)
+    width, chance = len(partition.classes), 1 / len(partition.classes)
+    if partition.numbers is not None:
+        width, chance = partition.numbers.vectors.shape[1], 0.0
+    n_terms = len(partition.codes) * width + len(labellings)
+    scores, highest = _scores(subject, space, graph, chosen, n_terms)
     evaluation = map_evaluation(
-        subject, space, accuracy, 1 / len(partition.classes), accuracy, highest[1:]
+        subject, space, scores, chance, scores, highest[1:], partition.target.metric
     )
     evaluation.notes.append(
         f"A searchlight of {radius:g} mm holds {sizes.min()} to {sizes.max()} voxels or vertices "
@@ -67,7 +71,7 @@ def _scores(
     """The map of the first labelling, and the highest value of every labelling's."""
     size = np.clip(min(_PATCH_TERMS // n_terms, len(space) // 8), *_PATCH_CENTRES)
     centres = list(cut_space(space, -(-len(space) // size)).regions().values())
-    accuracy, highest = np.empty(len(space), np.float32), []
+    scores, highest = np.empty(len(space), np.float32), []
     found = spread(
         decoder.score,
         centres,
@@ -75,6 +79,6 @@ def _scores(
         lambda columns: Patch.of(decoder.versions, graph[columns]),
     )
     for columns, (kept, maxima) in zip(centres, found, strict=True):
-        accuracy[columns] = kept
+        scores[columns] = kept
         highest.append(maxima)
-    return accuracy, np.max(highest, axis=0)
+    return scores, np.max(highest, axis=0)

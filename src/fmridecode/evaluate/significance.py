@@ -65,7 +65,10 @@ def add_group_tests(
         for method, null in nulls.items()
         if null.test != "forward"
     ]:
-        evaluation.tables["group_null"] = pd.concat(tables, ignore_index=True)
+        table = pd.concat(tables, ignore_index=True)
+        if "balanced_accuracy" not in scores:  # the target is a number
+            table = table.rename(columns={"balanced_accuracy": "score"})
+        evaluation.tables["group_null"] = table
 
 
 def _group_table(scores: pd.DataFrame, null: Null | None, seed: int) -> pd.DataFrame:
@@ -95,8 +98,9 @@ def _folds(scores: pd.DataFrame) -> np.ndarray | None:
 def _means(scores: pd.DataFrame) -> dict[str, Any]:
     low, high = np.nan, np.nan
     if len(scores) > 1:
-        low, high = group_interval(scores["score"].to_numpy(), _folds(scores))
-    names = [name for name in ("score", "balanced_accuracy", "auc") if name in scores]
+        lowest = 0.0 if "balanced_accuracy" in scores else -1.0
+        low, high = group_interval(scores["score"].to_numpy(), _folds(scores), lowest)
+    names = [name for name in ("score", "balanced_accuracy", "auc", "r2", "mae") if name in scores]
     return {
         "n_subjects": len(scores),
         "metric": scores["metric"].iloc[0],

@@ -10,12 +10,14 @@ from scipy import sparse
 from fmridecode.decode.linear import indicator_scores
 from fmridecode.evaluate.analysis import Partition
 from fmridecode.evaluate.methods import Problem
+from fmridecode.evaluate.targets import Numbers
 from fmridecode.kernels.naive_bayes import held_out_scores
 from fmridecode.kernels.recall import weighted_hits
 from fmridecode.kernels.sphere_ridge import Ridges, Splits, sphere_ridges
 
 _COLUMNS_AT_ONCE = 1024
 _TARGETS_AT_ONCE = 2**16  # values, for each sphere
+_FLAT = 1e-5  # a fit that varies less is rounding
 _MOST_VARIANCE = 25.0  # of a voxel's samples, in units of its noise
 
 
@@ -42,7 +44,7 @@ class Patch:
 class SphereDecoder:
     """`versions` give a patch its columns, and hold the whole subject. `score` holds no voxel.
 
-    It gives the accuracies under the first labelling, and the highest under each.
+    It gives the scores under the first labelling, and the highest under each.
     """
 
     versions: Sequence[Callable[[np.ndarray], np.ndarray]]
@@ -74,15 +76,19 @@ def _naive_bayes_scores(
 
 
 def linear(problem: Problem, labellings: np.ndarray) -> SphereDecoder:
-    """Ridge regression on class indicators. Folds that centre their runs get their own columns."""
+    """Ridge regression on indicators or numbers. Folds that centre runs get their own columns."""
     partition, everything = problem.partition, np.arange(labellings.shape[1])
-    versions, classifiers = [], []
-    for centred in sorted({fold.centred for fold in partition.folds}):
+    versions, kinds = [], sorted({fold.centred for fold in partition.folds})
+    for centred in kinds:
         features = problem.version(centred)
         noise = features.build("patterns", everything, np.zeros_like(everything)).noise
         versions.append(_Standardised(features.patterns, noise))
-        classifiers.append(_Classifier(partition, centred, labellings))
-    score = partial(_linear_scores, classifiers)
+    if partition.numbers is None:
+        score = partial(_linear_scores, [_Classifier(partition, c, labellings) for c in kinds])
+    else:
+        score = partial(
+            _number_scores, partition.numbers, [_splits(partition, c) for c in kinds], labellings
+        )
     return SphereDecoder(versions, score, versions[0].n_noise > 0)
 
 
@@ -115,12 +121,17 @@ class _Standardised:
         return np.array(rows.T, np.float32, order="C")
 
 
+def _splits(partition: Partition, centred: bool) -> Splits:
+    folds = [fold for fold in partition.folds if fold.centred == centred]
+    return Splits(len(partition.codes), [(fold.train, fold.test) for fold in folds])
+
+
 class _Classifier:
     """From the ridges of the folds that are `centred`, or not, to their part of the accuracy."""
 
     def __init__(self, partition: Partition, centred: bool, labellings: np.ndarray) -> None:
         folds = [fold for fold in partition.folds if fold.centred == centred]
-        self.splits = Splits(labellings.shape[1], [(fold.train, fold.test) for fold in folds])
+        self.splits = _splits(partition, centred)
         self.labellings, self._n_classes = labellings, len(partition.classes)
         self._sizes = np.array([len(fold.train) for fold in folds])
         n_means = [len(set(partition.cells[fold.train])) if centred else 1 for fold in folds]
@@ -213,6 +224,55 @@ def _linear_scores(classifiers: list[_Classifier], patch: Patch) -> tuple[np.nda
             accuracies[some] += classifier.accuracies(ridges, len(spheres[some]))
     # Rounding makes equal accuracies equal, in whatever order they were added.
     return accuracies[:, 0].astype(np.float32), accuracies.max(axis=0).astype(np.float32)
+
+
+def _number_scores(
+    numbers: Numbers, splits: list[Splits], labellings: np.ndarray, patch: Patch
+) -> tuple[np.ndarray, np.ndarray]:
+    """Scores of the fits less their training means, so that chance is 0.
+
+    A training mean is lowest where the held-out numbers are high, which would put noise below 0.
+    Angles are taken about their mean vector, so that guessing a common one gains nothing.
+    """
+    spheres = np.split(patch.members, patch.starts[1:-1])
+    vectors = numbers.vectors - numbers.vectors[labellings[0]].mean(axis=0)
+    if numbers.period is None:
+        vectors /= np.abs(vectors).max()
+    vectors = vectors.astype(np.float32)
+    tested = np.concatenate([own.tested for own in splits])
+    step = max(_TARGETS_AT_ONCE // (labellings.shape[1] * vectors.shape[1]), 1)
+    # Both scores are ratios of sums over the tested rows, to which each kind of fold adds.
+    sums = np.zeros((3, len(spheres), len(labellings)))
+    for own, columns in zip(splits, patch.versions, strict=True):
+        shares = (own.trains / own.trains.sum(axis=1, keepdims=True)).astype(np.float32)
+        for some, ridges in sphere_ridges(columns, spheres, own):
+            for first in range(0, len(labellings), step):
+                codes = labellings[first : first + step]
+                targets = vectors[codes.T].reshape(codes.shape[1], -1)
+                fits = ridges.fits(targets) - (shares @ targets)[own.fold_of]
+                fits = fits.reshape(*fits.shape[:2], len(codes), -1)
+                sums[:, some, first : first + step] += _sums(fits, vectors[codes[:, own.tested].T])
+    products, totals, squares = sums
+    if numbers.period is not None:
+        scores = products / len(tested)
+    else:
+        true = vectors[labellings[:, tested], 0].astype(float)
+        spreads = np.sqrt(
+            (squares - totals**2 / len(tested)).clip(min=0) * true.var(axis=1) * len(tested)
+        )
+        scores = (products - totals * true.mean(axis=1)) / np.where(
+            spreads > _FLAT, spreads, np.inf
+        )
+    return scores[:, 0].astype(np.float32), scores.max(axis=0).astype(np.float32)
+
+
+def _sums(fits: np.ndarray, truth: np.ndarray) -> np.ndarray:
+    """Over the rows of (n_spheres, n_tested, n_labellings, m) fits: times truth, alone, squared."""
+    squares = np.einsum("silm,silm->sil", fits, fits)
+    products = np.einsum("silm,ilm->sil", fits, truth)
+    if fits.shape[3] == 2:  # of an angle only the direction counts
+        products /= np.where(squares > _FLAT**2, np.sqrt(squares), np.inf)
+    return np.array([products.sum(axis=1), fits[..., 0].sum(axis=1), squares.sum(axis=1)])
 
 
 DECODERS = {"linear": linear, "naive-bayes": naive_bayes}

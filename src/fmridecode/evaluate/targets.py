@@ -24,6 +24,7 @@ class Classes:
     """Predictions are codes, and evidence has a column per class."""
 
     names: np.ndarray
+    metric = "balanced_accuracy"
 
     def scores(self, labellings: np.ndarray, predicted: np.ndarray) -> np.ndarray:
         """A score per labelling, for one row of predictions or one for each."""
@@ -67,15 +68,18 @@ class Numbers:
     @classmethod
     def read(cls, rows: pd.DataFrame, period: float | None) -> tuple["Numbers", np.ndarray]:
         """The distinct numbers of the rows' `condition`, and each row's code."""
-        text = rows["condition"].str.replace("\u2212", "-")
-        numbers = pd.to_numeric(text, errors="coerce").to_numpy(float)
+        numbers = parsed_numbers(rows["condition"])
         if len(wrong := rows[~np.isfinite(numbers)]):
             raise InputError(
-                f"{wrong['source'].iloc[0]} has the target {wrong['condition'].iloc[0]!r}, which is "
-                "not a number. Write digits with a decimal point, or n/a, or choose a --target."
+                f"{wrong['source'].iloc[0]} has the target {wrong['condition'].iloc[0]!r}, which "
+                "is not a number. Write digits with a decimal point, or n/a, or choose a --target."
             )
         values, codes = np.unique(numbers % period if period else numbers, return_inverse=True)
         return cls(values, period), codes
+
+    @property
+    def metric(self) -> str:
+        return "r" if self.period is None else "cosine"
 
     @cached_property
     def vectors(self) -> np.ndarray:
@@ -125,3 +129,8 @@ class Numbers:
 
 
 Target = Classes | Numbers
+
+
+def parsed_numbers(labels: pd.Series) -> np.ndarray:
+    """NaN where a label is no number."""
+    return pd.to_numeric(labels.str.replace("\u2212", "-"), errors="coerce").to_numpy(float)

@@ -14,8 +14,8 @@ from typing import Protocol
 import numpy as np
 from scipy.linalg import blas, lapack
 
-# For columns of unit variance: so much for each sample or for each column, whichever is less.
-_PER_SAMPLE, _PER_COLUMN = 5.0, 2.0
+from fmridecode.kernels.ridge_penalty import ridge_penalty
+
 _FEW_SAMPLES = 192  # up to here, a matrix of samples by samples is cheap for any sphere
 _VALUES_AT_ONCE = 2**19
 
@@ -149,7 +149,8 @@ def _sums(trains_on: np.ndarray, in_cells: np.ndarray) -> np.ndarray:
 
 
 def penalty(n_samples: int, n_columns: int) -> float:
-    return min(_PER_SAMPLE * n_samples, _PER_COLUMN * n_columns)
+    """For columns of unit variance."""
+    return ridge_penalty(n_samples * n_columns, n_samples, n_columns)
 
 
 def _residual_maker(sphere: np.ndarray, n: int) -> np.ndarray:

@@ -11,6 +11,7 @@ from fmridecode.align.template import Template
 from fmridecode.evaluate.result import Evaluation
 from fmridecode.pipeline.outputs.folder import REPORT, Outputs
 from fmridecode.pipeline.outputs.formats import table_bytes
+from fmridecode.report.text.metric import metric_of
 from fmridecode.report.text.notes import gathered_notes
 from fmridecode.report.text.overall import by_region, lead_method, overall, ranked
 from fmridecode.report.text.summary import summary
@@ -22,6 +23,7 @@ if TYPE_CHECKING:
 
 _PRINTED_COLUMNS = [
     *("subject", "method", "roi", "accuracy", "balanced_accuracy", "auc"),
+    *("r", "cosine", "r2", "mae"),
     *("ci_low", "ci_high", "chance", "p_value", "p_corrected", "significant"),
 ]
 _PRINTED_ROWS = 18  # with more, the means over subjects are printed, or the best regions
@@ -60,6 +62,8 @@ class Result(Evaluation):
             scores = _printed_regions(self)
         elif len(scores) > _PRINTED_ROWS or (len(scores) and self.command == "across"):
             scores = pd.DataFrame(overall(self)).drop(columns="p_corrected")
+        if metric_of(scores).numeric:  # the score goes by its metric's name
+            scores = scores.rename(columns={"score": scores["metric"].iloc[0]})
         return scores.reindex(columns=_PRINTED_COLUMNS).dropna(axis="columns", how="all")
 
     def __repr__(self) -> str:
@@ -75,7 +79,7 @@ class Result(Evaluation):
         scores = self._printed_scores
         for name in scores.columns.intersection(["p_value", "p_corrected"]):
             scores[name] = scores[name].map(p_text, na_action="ignore")
-        table = scores.to_string(index=False, na_rep="n/a", float_format="{:.3f}".format)
+        table = scores.to_string(index=False, na_rep="n/a", float_format="{:z.3f}".format)
         if by_region(self) and (hidden := len(overall(self)) - len(scores)):
             table += f"\n... and {hidden:,} more rows in the tables."
         paragraphs = [

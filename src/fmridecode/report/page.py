@@ -14,16 +14,17 @@ from fmridecode.report.figures.gallery import Gallery
 from fmridecode.report.sections import across, aligned, predicted, searchlight, studies
 from fmridecode.report.sections import common as sections
 from fmridecode.report.sections.nulls import nulls
+from fmridecode.report.sections.numbers import numbers
 from fmridecode.report.sections.region_scores import region_scores
 from fmridecode.report.sections.regions import regions
 from fmridecode.report.sections.subjects import brains, subjects
 from fmridecode.report.text.methods import methods
+from fmridecode.report.text.metric import METRICS, NO_VALUE
 from fmridecode.report.text.summary import summary
 from fmridecode.report.text.wording import counted, p_text, subject_title
 from fmridecode.stats.null import significant
 
-NO_VALUE = "\N{EN DASH}"
-_SCORES = (sections.failures, region_scores, sections.scores, sections.by_subject)
+_SCORES = (sections.failures, region_scores, sections.scores, sections.by_subject, numbers)
 _CLOSING = (sections.notes, methods, sections.settings)
 # By command: the page's title, and what builds its sections.
 PAGES = {
@@ -90,7 +91,8 @@ def _environment() -> Environment:
     )
     environment.filters |= {"percent": _percent, "plain": _plain, "counted": counted, "p": _p}
     environment.filters |= {"subject": subject_title, "decimal": _decimal}
-    environment.tests |= {"circular": is_circular, "significant": significant}
+    environment.tests |= {"circular": is_circular, "significant": significant, "known": pd.notna}
+    environment.globals["metrics"] = METRICS
     return environment
 
 

@@ -1,4 +1,4 @@
-"""95% confidence intervals of a balanced accuracy."""
+"""95% confidence intervals of a score."""
 
 import numpy as np
 import pandas as pd
@@ -49,7 +49,9 @@ def mean_interval(
     return float(np.tanh(np.arctanh(score) - half)), float(np.tanh(np.arctanh(score) + half))
 
 
-def group_interval(scores: np.ndarray, folds: np.ndarray | None = None) -> tuple[float, float]:
+def group_interval(
+    scores: np.ndarray, folds: np.ndarray | None = None, lowest: float = 0.0
+) -> tuple[float, float]:
     """Student's interval for the mean over subjects; NaN where their scores do not vary.
 
     Where subjects lie in `folds`, each training the others' decoders, the variance is corrected.
@@ -59,4 +61,4 @@ def group_interval(scores: np.ndarray, folds: np.ndarray | None = None) -> tuple
     if error < 1e-9:
         return np.nan, np.nan
     half = stdtrit(dof, _QUANTILE) * error
-    return max(scores.mean() - half, 0.0), min(scores.mean() + half, 1.0)
+    return max(scores.mean() - half, lowest), min(scores.mean() + half, 1.0)

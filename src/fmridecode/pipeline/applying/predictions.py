@@ -6,6 +6,7 @@ import pandas as pd
 from fmridecode.errors import InputError
 from fmridecode.evaluate.metrics import number_scores, score_table
 from fmridecode.evaluate.result import Evaluation
+from fmridecode.evaluate.targets import parsed_numbers
 from fmridecode.io.notes import listing
 
 _MOST_MISSING = 0.2
@@ -44,10 +45,12 @@ def predicted_numbers(
     """As `predicted`. A sample whose target is no number is predicted, and not scored."""
     rows = rows.reset_index(drop=True)
     evaluation = _described(subject, method, rows, {"predicted": numbers})
-    true = evaluation.predictions["condition"] = pd.to_numeric(rows["condition"], errors="coerce")
-    scored = (true.notna() & ~rows["trained_on"]).to_numpy()
+    if period is not None:
+        evaluation.predictions["period"] = period
+    true = evaluation.predictions["condition"] = parsed_numbers(rows["condition"])
+    scored = np.isfinite(true) & ~rows["trained_on"].to_numpy(bool)
     if scored.sum() > 1:
-        row, _ = number_scores(true.to_numpy(float)[scored], numbers[scored], period)
+        row, _ = number_scores(true[scored], numbers[scored], period)
         evaluation.tables["scores"] = pd.DataFrame([{"subject": subject, "method": method, **row}])
     return evaluation
 

@@ -6,12 +6,14 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
+from matplotlib.axis import Axis
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator, PercentFormatter
 
 from fmridecode.evaluate.comparisons import BASELINE, REFERENCE
 from fmridecode.evaluate.result import is_circular
 from fmridecode.report.figures.gallery import ACCENT, INK, MUTED, RULE, WARNING
+from fmridecode.report.text.metric import ACCURACY, Metric, metric_of
 
 WIDTH = 9.0
 TRACE_POINTS = 300
@@ -27,13 +29,15 @@ def score_chart(
     """Per row of `overall`: a bar, its interval, a dot per subject, and its test's mark."""
     tests = {} if comparisons is None else comparisons.set_index("method").to_dict("index")
     labels = [row["method"] + "\n(inflated)" * is_circular(row["method"]) for row in rows]
-    figure, axes = method_rows(labels, scores["chance"].mean(), right=1.2 if tests else 0.3)
+    chance, right = scores["chance"].mean(), 1.2 if tests else 0.3
+    lowest = lowest_score(scores, pd.DataFrame(rows))
+    figure, axes = method_rows(labels, chance, right=right, metric=metric_of(scores), lowest=lowest)
     for y, row in enumerate(rows):
         method = row["method"]
         colour = WARNING if is_circular(method) else MUTED if method in YARDSTICKS else ACCENT
-        values = scores.loc[scores["method"] == method, "balanced_accuracy"]
+        values = scores.loc[scores["method"] == method, "score"]
         spread, size = np.linspace(-0.24, 0.24, len(values) + 2)[1:-1], _dot_size(len(values))
-        axes.barh(y, row["balanced_accuracy"], 0.64, color=colour, alpha=0.2, linewidth=0)
+        axes.barh(y, row["score"], 0.64, color=colour, alpha=0.2, linewidth=0)
         axes.plot(values, y + spread, "o", color=colour, ms=size, mew=0, alpha=0.7, clip_on=False)
         axes.plot([row["ci_low"], row["ci_high"]], [y, y], "|-", color=INK, lw=1.2, clip_on=False)
         if method in tests:
@@ -43,26 +47,44 @@ def score_chart(
 
 
 def method_rows(
-    labels: list[str], chance: float, row_height: float = 0.42, right: float = 0.3
+    labels: list[str],
+    chance: float,
+    row_height: float = 0.42,
+    right: float = 0.3,
+    metric: Metric = ACCURACY,
+    lowest: float = 0.0,
 ) -> tuple[Figure, Axes]:
-    """Empty axes of balanced accuracy, with a row per label from the top down."""
+    """Empty axes of scores, with a row per label from the top down."""
     labels = [_shortened(label) for label in labels]
     left = max(2.1, 0.2 + LETTER_WIDTH * max(map(len, labels)))
     figure, axes = blank_chart(height=0.85 + row_height * len(labels), left=left, right=right)
     axes.axvline(chance, color=MUTED, linestyle="--", linewidth=1)
     axes.text(chance, -0.65, "chance", ha="center", va="bottom", size=9, color=MUTED)
     axes.set_yticks(range(len(labels)), labels, parse_math=False)
-    axes.set(xlim=(0, 1), ylim=(len(labels) - 0.4, -0.6))
-    axes.xaxis.set_major_formatter(PercentFormatter(1))
-    axes.set_xlabel("Balanced accuracy", size=9, color=INK)
+    axes.set_ylim(len(labels) - 0.4, -0.6)
+    axes.set_xlim(score_axis(axes.xaxis, metric, lowest))
     return figure, axes
+
+
+def score_axis(axis: Axis, metric: Metric, lowest: float) -> tuple[float, float]:
+    """Label an axis of scores, and return its limits. A number's chance lies inside them."""
+    axis.set_label_text(metric.title, size=9, color=INK)
+    if metric.numeric:
+        return min(lowest, 0) - 0.05, 1
+    axis.set_major_formatter(PercentFormatter(1))
+    return 0, 1
+
+
+def lowest_score(*tables: pd.DataFrame) -> float:
+    """Of the scores and their intervals."""
+    return float(pd.concat([table.filter(["score", "ci_low"]) for table in tables]).min().min())
 
 
 def subject_chart(lead: pd.DataFrame, beside: pd.DataFrame) -> Figure:
     """A column per subject. They are numbered where their names would not fit."""
     figure, axes = blank_chart(height=2.6, left=0.8)
     x, size = np.arange(len(lead)) + 1, _dot_size(len(lead))
-    others = beside.set_index("subject")["balanced_accuracy"].reindex(lead["subject"])
+    others = beside.set_index("subject")["score"].reindex(lead["subject"])
     edges = np.arange(len(x) + 1) + 0.5
     axes.stairs(lead["chance"], edges, baseline=None, color=MUTED, linestyle="--")
     axes.text(len(x) + 0.5, lead["chance"].iloc[-1] + 0.02, "chance", ha="right", size=9, c=MUTED)
@@ -71,16 +93,15 @@ def subject_chart(lead: pd.DataFrame, beside: pd.DataFrame) -> Figure:
     axes.plot(
         x + min(len(x) / 60, 0.25), others, "D", color="#8d97a5", ms=size, mew=0, clip_on=False
     )
-    axes.plot(x, lead["balanced_accuracy"], "o", color=ACCENT, ms=size + 1, mew=0, clip_on=False)
-    axes.set(xlim=(0.5, len(x) + 0.5), ylim=(0, 1))
+    axes.plot(x, lead["score"], "o", color=ACCENT, ms=size + 1, mew=0, clip_on=False)
+    axes.set(xlim=(0.5, len(x) + 0.5))
+    axes.set_ylim(score_axis(axes.yaxis, metric_of(lead), lowest_score(lead, beside)))
     axes.xaxis.set_major_locator(MaxNLocator(10, integer=True))
     names = [name.removeprefix("sub-") for name in lead["subject"]]
     fit = len(names) * (2 + max(map(len, names))) <= LABEL_ROOM
     if named := fit and all(re.fullmatch(r"[\w-]+", name, re.ASCII) for name in names):
         axes.set_xticks(x, names)
-    axes.yaxis.set_major_formatter(PercentFormatter(1))
     axes.set_xlabel("Subject" if named else "Subject's place in the table", size=9, color=INK)
-    axes.set_ylabel("Balanced accuracy", size=9, color=INK)
     return figure
 
 

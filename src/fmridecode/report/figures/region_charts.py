@@ -3,10 +3,10 @@
 import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
-from matplotlib.ticker import PercentFormatter
 
-from fmridecode.report.figures.charts import blank_chart, method_rows
+from fmridecode.report.figures.charts import blank_chart, lowest_score, method_rows, score_axis
 from fmridecode.report.figures.gallery import ACCENT, INK, MUTED
+from fmridecode.report.text.metric import metric_of
 from fmridecode.report.text.overall import Row
 from fmridecode.stats.null import significant
 
@@ -17,12 +17,15 @@ def named_chart(rows: list[Row], scores: pd.DataFrame) -> Figure:
     """A row per region, in the given order."""
     table = pd.DataFrame(rows)
     names, y = [str(name) for name in table["roi"]], np.arange(len(table))
-    figure, axes = method_rows(names, table["chance"].mean(), 0.36 if len(y) <= 10 else 0.24)
+    height, lowest = 0.36 if len(y) <= 10 else 0.24, lowest_score(table, scores)
+    figure, axes = method_rows(
+        names, table["chance"].mean(), height, metric=metric_of(scores), lowest=lowest
+    )
     places, values = _subjects(table, scores)
     axes.plot(values, places, "o", color=SUBJECT_COLOUR, ms=4, mew=0, clip_on=False)
     axes.hlines(y, table["ci_low"], table["ci_high"], color=_colours(table), lw=1.6, zorder=3)
     axes.scatter(
-        table["balanced_accuracy"],
+        table["score"],
         y,
         s=42,
         facecolors=np.where(significant(table["p_corrected"]), ACCENT, "white"),
@@ -35,18 +38,17 @@ def named_chart(rows: list[Row], scores: pd.DataFrame) -> Figure:
 
 def ranked_chart(rows: list[Row], scores: pd.DataFrame) -> Figure:
     """A column per region, from the highest score down."""
-    table = pd.DataFrame(rows).sort_values("balanced_accuracy", ascending=False, kind="stable")
+    table = pd.DataFrame(rows).sort_values("score", ascending=False, kind="stable")
     figure, axes = blank_chart(height=3.2, left=0.8)
     x, chance, colours = np.arange(len(table)) + 1, table["chance"].mean(), _colours(table)
     places, values = _subjects(table, scores)
     axes.plot(places + 1, values, ".", color=SUBJECT_COLOUR, ms=2, mew=0, rasterized=True)
     axes.vlines(x, table["ci_low"], table["ci_high"], color=colours, lw=0.8, alpha=0.35)
-    axes.scatter(x, table["balanced_accuracy"], s=9, c=colours, linewidths=0, zorder=3)
+    axes.scatter(x, table["score"], s=9, c=colours, linewidths=0, zorder=3)
     axes.axhline(chance, color=INK, linestyle="--", linewidth=0.8)
-    axes.set(xlim=(-0.005 * len(x), 1.005 * len(x) + 1), ylim=(0, 1.01))
-    axes.yaxis.set_major_formatter(PercentFormatter(1))
+    low, high = score_axis(axes.yaxis, metric_of(scores), lowest_score(table, scores))
+    axes.set(xlim=(-0.005 * len(x), 1.005 * len(x) + 1), ylim=(low, high + 0.01))
     axes.set_xlabel("Regions, from the highest score down", size=9, color=INK)
-    axes.set_ylabel("Balanced accuracy", size=9, color=INK)
     return figure
 
 
@@ -60,4 +62,4 @@ def _subjects(table: pd.DataFrame, scores: pd.DataFrame) -> tuple[np.ndarray, np
     subjects, names = pd.factorize(scores["subject"])
     offsets = np.linspace(-0.4, 0.4, len(names) + 2)[1:-1]
     shown = places >= 0
-    return (places + offsets[subjects])[shown], scores["balanced_accuracy"].to_numpy()[shown]
+    return (places + offsets[subjects])[shown], scores["score"].to_numpy()[shown]

@@ -11,6 +11,7 @@ from fmridecode.evaluate.metrics import class_metrics, confusion
 from fmridecode.evaluate.result import Evaluation
 from fmridecode.report.figures.charts import score_chart, subject_chart
 from fmridecode.report.figures.gallery import Gallery
+from fmridecode.report.text.metric import metric_of
 from fmridecode.report.text.notes import gathered_notes
 from fmridecode.report.text.overall import best_region, by_region, lead_method, overall
 
@@ -69,7 +70,7 @@ def by_subject(evaluation: Evaluation, gallery: Gallery) -> Section | None:
 
 def conditions(evaluation: Evaluation, gallery: Gallery) -> Section | None:
     predictions = lead_predictions(evaluation)
-    if predictions is None:
+    if predictions is None or metric_of(evaluation.scores).numeric:
         return None
     content = {
         "method": predictions["method"].iloc[0],

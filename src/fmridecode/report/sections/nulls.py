@@ -1,4 +1,4 @@
-"""The section on permutation tests: their p-values, and the true accuracies beside their nulls."""
+"""The section on permutation tests: their p-values, and the true scores beside their nulls."""
 
 from typing import Any
 
@@ -11,6 +11,7 @@ from fmridecode.evaluate.significance import forward_methods
 from fmridecode.report.figures.charts import method_rows
 from fmridecode.report.figures.gallery import ACCENT, MUTED, Gallery
 from fmridecode.report.sections.common import Section
+from fmridecode.report.text.metric import METRICS
 from fmridecode.report.text.overall import overall
 from fmridecode.stats.null import NULL_TABLES
 
@@ -33,17 +34,20 @@ def _test(evaluation: Evaluation, row: dict[str, Any]) -> tuple[pd.Series, np.nd
     """Counts by score, and the true scores to match: the group's mean, or each subject's."""
     method, scores = row["method"], evaluation.scores
     if row["n_subjects"] > 1 and row["n_permutations"]:
-        null, observed = evaluation.tables["group_null"], np.array([row["balanced_accuracy"]])
+        null, observed = evaluation.tables["group_null"], np.array([row["score"]])
     else:
         null = evaluation.tables["null"]
-        observed = scores.loc[scores["method"] == method, "balanced_accuracy"].to_numpy()
-    return null[null["method"] == method].groupby("balanced_accuracy")["count"].sum(), observed
+        observed = scores.loc[scores["method"] == method, "score"].to_numpy()
+    statistic = "score" if "score" in null else "balanced_accuracy"
+    return null[null["method"] == method].groupby(statistic)["count"].sum(), observed
 
 
 def null_chart(tests: list[tuple[pd.Series, np.ndarray]], rows: list[dict[str, Any]]) -> Figure:
     """A spike per distinct score: bins would beat against the few values that a score can take."""
     labels, chance = [row["method"] for row in rows], rows[0]["chance"]
-    figure, axes = method_rows(labels, chance, row_height=max(1.3 / len(rows), 0.45))
+    lowest = min(min(counts.index.min(), observed.min()) for counts, observed in tests)
+    height, metric = max(1.3 / len(rows), 0.45), METRICS[rows[0]["metric"]]
+    figure, axes = method_rows(labels, chance, height, metric=metric, lowest=lowest)
     for row, (counts, observed) in enumerate(tests):
         scores, heights = counts.index.to_numpy(), counts.to_numpy()
         if len(scores) > MAX_SPIKES:

@@ -15,6 +15,7 @@ def predictions(evaluation: Evaluation, gallery: Gallery) -> Section | None:
         "rows": table.head(MAX_ROWS).to_dict("records"),
         "n_rows": len(table),
         "n_trained_on": int(table["trained_on"].sum()),
+        "numeric": "probability" not in table,
         "timed": "onset" in table,
     }
     return Section("predictions", "Predictions", content)

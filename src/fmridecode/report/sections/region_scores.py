@@ -9,6 +9,7 @@ from fmridecode.report.figures.brain import Scale, peak_column, slice_figure
 from fmridecode.report.figures.gallery import Gallery
 from fmridecode.report.figures.region_charts import named_chart, ranked_chart
 from fmridecode.report.sections.common import Section
+from fmridecode.report.text.metric import Metric, metric_of
 from fmridecode.report.text.overall import Row, by_region, lead_method, overall, ranked
 
 MAX_NAMED = 30  # with more regions, a chart has no room for their names
@@ -39,18 +40,20 @@ def _method(evaluation: Evaluation, rows: list[Row], gallery: Gallery) -> dict[s
     found["chart"] = gallery.add(named_chart(found["rows"], scores), "regions", name)
     for brain_map in evaluation.maps:
         if (brain_map.subject, brain_map.kind, brain_map.method) == (None, "score", name):
-            found["brain"] = _painted(brain_map, scores["chance"].mean(), gallery)
+            found["brain"] = _painted(
+                brain_map, scores["chance"].mean(), metric_of(scores), gallery
+            )
     return found
 
 
-def _painted(brain_map: BrainMap, chance: float, gallery: Gallery) -> str | None:
+def _painted(brain_map: BrainMap, chance: float, metric: Metric, gallery: Gallery) -> str | None:
     """Cut through the middle of the region that scores highest."""
-    space, points = brain_map.space, 100 * (brain_map.values - chance)
+    space, points = brain_map.space, metric.gain * (brain_map.values - chance)
     if not space.has_coordinates:
         return None
     best = np.flatnonzero(points == points[peak_column(points)])
     places = space.coordinates[best]
     middle = best[np.linalg.norm(places - places.mean(axis=0), axis=1).argmin()]
-    limit = max(float(np.nanmax(np.abs(points))), 1.0)
-    figure = slice_figure(space, points, int(middle), Scale(0.15 * limit, limit), "points")
+    limit = max(float(np.nanmax(np.abs(points))), 0.01 * metric.gain)
+    figure = slice_figure(space, points, int(middle), Scale(0.15 * limit, limit), metric.unit)
     return gallery.add(figure, "regions", brain_map.method, "brain")

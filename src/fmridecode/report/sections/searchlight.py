@@ -9,6 +9,7 @@ from fmridecode.evaluate.result import Evaluation
 from fmridecode.report.figures.brain import Scale, peak_column, slice_figure
 from fmridecode.report.figures.gallery import Gallery
 from fmridecode.report.sections.common import Section
+from fmridecode.report.text.metric import METRICS, metric_of
 from fmridecode.report.text.wording import subject_title
 from fmridecode.stats.null import ALPHA, significant
 
@@ -30,6 +31,8 @@ def subject_maps(evaluation: Evaluation, gallery: Gallery) -> Section:
     shown = [_drawn(evaluation, row, gallery) for row in rows[:MAX_SUBJECTS]]
     title = "Subjects" if len(rows) > 1 else subject_title(rows[0]["subject"])
     decoder = _DECODERS[evaluation.settings["decoder"]]
+    if metric_of(evaluation.tables["searchlight"]).numeric:
+        decoder = "a ridge regression"
     return Section("searchlights", title, {"rows": rows, "shown": shown, "decoder": decoder})
 
 
@@ -37,9 +40,11 @@ def _drawn(evaluation: Evaluation, row: dict[Any, Any], gallery: Gallery) -> dic
     """A map's pictures, whole and as far as it is significant, and its highest peaks."""
     subject, name = row["subject"], row["subject"] or "Group"
     maps = {m.kind: m for m in evaluation.maps if m.subject == subject}
-    space, points = maps["accuracy"].space, 100 * (maps["accuracy"].values - row["chance"])
-    limit = max(float(np.abs(points).max()), 1.0)
-    views = {"accuracy": ("accuracy above chance", points, Scale(0.6 * limit, limit))}
+    metric = METRICS[row["metric"]]
+    kind = "score" if metric.numeric else "accuracy"
+    space, points = maps[kind].space, metric.gain * (maps[kind].values - row["chance"])
+    limit = max(float(np.abs(points).max()), 0.01 * metric.gain)
+    views = {kind: (f"{kind} above chance", points, Scale(0.6 * limit, limit))}
     peaks = []
     if row["n_permutations"] and row["n_significant"]:
         kept = points * significant(10.0 ** -maps["logp"].values)
@@ -49,6 +54,6 @@ def _drawn(evaluation: Evaluation, row: dict[Any, Any], gallery: Gallery) -> dic
         peaks = evaluation.tables["peaks"][own].to_dict("records")
     pictures = []
     for kind, (detail, values, scale) in views.items():
-        figure = slice_figure(space, values, peak_column(points), scale, "points")
+        figure = slice_figure(space, values, peak_column(points), scale, metric.unit)
         pictures.append({"title": name, "detail": detail, "src": gallery.add(figure, name, kind)})
     return {"row": row, "pictures": pictures, "peaks": peaks[:MAX_PEAKS], "n_peaks": len(peaks)}

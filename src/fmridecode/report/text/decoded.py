@@ -6,6 +6,7 @@ import pandas as pd
 from fmridecode.evaluate.comparisons import REFERENCE
 from fmridecode.evaluate.result import Evaluation
 from fmridecode.evaluate.significance import confounded_subjects, forward_methods
+from fmridecode.report.text.metric import metric_of
 from fmridecode.report.text.overall import Row, by_region, lead_method, overall, ranked
 from fmridecode.report.text.wording import counted, failed, opening, p_equals, too_few
 from fmridecode.stats.group import prevalence_low
@@ -35,20 +36,26 @@ def decoded(evaluation: Evaluation) -> str:
 
 
 def _whole(evaluation: Evaluation, row: Row) -> str:
-    """The balanced accuracy, with its interval and its test, beside chance."""
+    """The score, with its interval and its test, beside chance."""
     method, several, support = row["method"], row["n_subjects"] > 1, []
-    if row["ci_low"] >= 0:
-        support.append(f"95% CI {row['ci_low']:.1%} to {row['ci_high']:.1%}")
+    metric = metric_of(evaluation.scores)
+    if np.isfinite(row["ci_low"]):
+        support.append(f"95% CI {metric.text(row['ci_low'])} to {metric.text(row['ci_high'])}")
     if row["p_value"] >= 0:
         support.append(p_equals(row["p_value"]) + (" over subjects" if several else ""))
     brackets = f" ({'; '.join(support)})" if support else ""
     return (
         f"{opening(evaluation)} {method} decoder reached a {'mean ' if several else ''}"
-        f"balanced accuracy of {row['balanced_accuracy']:.1%} in "
-        f"{counted(row['n_subjects'], 'subject')}{brackets}, where chance is {row['chance']:.1%}"
+        f"{metric.name} of {metric.text(row['score'])} in "
+        f"{counted(row['n_subjects'], 'subject')}{brackets}, "
+        f"where chance is {metric.text(row['chance'])}{_error(row)}"
         f"{_gain(evaluation, method)}{_own_maps(evaluation, method)}"
         f"{failed(evaluation, 'decoded')}."
     )
+
+
+def _error(row: Row) -> str:
+    return "" if np.isnan(row["mae"]) else f"; its mean absolute error is {row['mae']:.4g}"
 
 
 def _own_tests(evaluation: Evaluation, lead: Row) -> str:
@@ -61,14 +68,14 @@ def _own_tests(evaluation: Evaluation, lead: Row) -> str:
         found = f"p ≤ {ALPHA} in {_k_of_n(row['n_significant'], row['n_tested'])}"
     if row is lead:
         return f"Their own tests give {found}."
-    return (
-        f"Only the {row['method']} decoder ({row['balanced_accuracy']:.1%}) was tested by "
-        f"permutation: {found}."
-    )
+    score = metric_of(evaluation.scores).text(row["score"])
+    return f"Only the {row['method']} decoder ({score}) was tested by permutation: {found}."
 
 
 def _forward(scores: pd.DataFrame) -> str:
     whose = "A subject's own" if scores["subject"].nunique() > 1 else "The"
+    if metric_of(scores).numeric:
+        return f"{whose} p-value tests runs predicted from earlier ones, and not that score."
     return (
         f"{whose} p-value tests the class evidence in runs predicted from earlier ones, and not "
         "the accuracy."
@@ -96,11 +103,12 @@ def _regions(evaluation: Evaluation, rows: list[Row], scores: pd.DataFrame) -> l
     test = f" (corrected {p_equals(best['p_corrected'])})" if best["p_corrected"] >= 0 else ""
     which = "The best region" if len(rows) > 1 else "The region"
     caveat = "; as the best of several, that score is optimistic" if len(rows) > 1 else ""
+    metric = metric_of(scores)
     sentences = [
         f"{opening(evaluation)} {best['method']} decoder {did}{failed(evaluation, 'decoded')}.",
-        f"{which} is {best['roi']}, with a {'mean ' if best['n_subjects'] > 1 else ''}balanced "
-        f"accuracy of {best['balanced_accuracy']:.1%}{test}, where chance is "
-        f"{best['chance']:.1%}{caveat}.",
+        f"{which} is {best['roi']}, with a {'mean ' if best['n_subjects'] > 1 else ''}"
+        f"{metric.name} of {metric.text(best['score'])}{test}, where chance is "
+        f"{metric.text(best['chance'])}{caveat}.",
     ]
     least = scores.groupby("subject")["p_corrected"].min().dropna()
     if n_subjects > 1 and len(least):
@@ -133,7 +141,7 @@ def _gain(evaluation: Evaluation, method: str) -> str:
 
 
 def _own_maps(evaluation: Evaluation, method: str) -> str:
-    own = evaluation.scores.loc[evaluation.scores["method"] == REFERENCE, "balanced_accuracy"]
+    own = evaluation.scores.loc[evaluation.scores["method"] == REFERENCE, "score"]
     if own.empty or method == REFERENCE:
         return ""
     return f"; each subject's own alignment maps alone give {own.mean():.1%}"

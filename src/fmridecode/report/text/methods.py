@@ -12,6 +12,7 @@ from fmridecode.evaluate.significance import forward_methods
 from fmridecode.log import facts
 from fmridecode.report.figures.gallery import Gallery
 from fmridecode.report.sections.common import Section
+from fmridecode.report.text.metric import metric_of
 from fmridecode.report.text.overall import overall
 from fmridecode.report.text.question import question
 from fmridecode.report.text.references import REFERENCES
@@ -42,6 +43,7 @@ def methods(evaluation: Evaluation, gallery: Gallery) -> Section | None:
         tables=evaluation.tables,
         kinds={brain_map.kind for brain_map in evaluation.maps},
         results=results,
+        metric=metric_of(evaluation.tables.get("searchlight", evaluation.scores)),
         forward=forward_methods(evaluation),
         question=question(evaluation.settings),
         found=_Found(evaluation.notes),

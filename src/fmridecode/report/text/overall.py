@@ -16,7 +16,10 @@ PREFERRED = (
     *("template-auto", "template-ot", "template-procrustes"),
     *("pairwise-ot", "pairwise-procrustes", BASELINE),
 )
-_MEANS = ["accuracy", "balanced_accuracy", "auc", "precision", "recall", "f1", "chance", "n_voxels"]
+_MEANS = [
+    *("score", "r2", "mae", "chance", "n_voxels"),
+    *("accuracy", "balanced_accuracy", "auc", "precision", "recall", "f1"),
+]
 _INFERENCE = [
     *("ci_low", "ci_high", "p_value", "p_corrected"),
     *("p_any", "prevalence_low", "n_permutations"),
@@ -56,15 +59,14 @@ def overall(evaluation: Evaluation) -> list[Row]:
     inference = inference.reindex(columns=[*keys, *_INFERENCE]).set_index(keys).astype(float)
     table[_INFERENCE] = inference.reindex(table.index).to_numpy()
     table["n_permutations"] = np.nan_to_num(table["n_permutations"]).astype(int)
+    table["metric"] = scores["metric"].iloc[0]
     records: list[Any] = table.reset_index().to_dict("records")
     return records
 
 
 def ranked(rows: Iterable[Row]) -> list[Row]:
     """Regions that pass their corrected test, then the others, each from the highest score down."""
-    return sorted(
-        rows, key=lambda row: (not significant(row["p_corrected"]), -row["balanced_accuracy"])
-    )
+    return sorted(rows, key=lambda row: (not significant(row["p_corrected"]), -row["score"]))
 
 
 def best_region(evaluation: Evaluation) -> str | None:

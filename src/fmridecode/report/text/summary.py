@@ -4,6 +4,7 @@ import numpy as np
 
 from fmridecode.evaluate.result import Evaluation
 from fmridecode.report.text.decoded import decoded
+from fmridecode.report.text.metric import metric_of
 from fmridecode.report.text.question import companions, question
 from fmridecode.report.text.wording import counted, failed, opening, too_few
 from fmridecode.stats.null import ALPHA, significant
@@ -28,6 +29,12 @@ def _confounded(evaluation: Evaluation) -> str:
         return ""
     rows = table[table["confounded"]]
     who = f"In {len(rows)} of {len(table)} subjects, the" if len(table) > 1 else "The"
+    if metric_of(evaluation.tables.get("scores", evaluation.tables.get("searchlight"))).numeric:
+        return (
+            f"{who} target follows the place in the run in the same way from run to run. A decoder "
+            "may read that place and not the target, so those scores have no p-value and enter no "
+            "test."
+        )
     return (
         f"{who} place in the run alone predicts the held-out labels "
         f"({rows['accuracy'].mean():.1%}, where chance is {rows['chance'].mean():.1%}), because "
@@ -39,12 +46,13 @@ def _confounded(evaluation: Evaluation) -> str:
 def _searched(evaluation: Evaluation) -> str:
     """The group's map, or else the subjects' own."""
     rows, lost = evaluation.tables["searchlight"], failed(evaluation, "decoded")
-    row = rows.iloc[-1]
+    row, metric = rows.iloc[-1], metric_of(rows)
     if len(rows) > 1 and rows["subject"].notna().all():
         return (
-            f"{opening(evaluation)} searchlight maps of {len(rows)} subjects peak at balanced "
-            f"accuracies from {rows['peak_accuracy'].min():.1%} to "
-            f"{rows['peak_accuracy'].max():.1%}; chance is {rows['chance'].mean():.1%}{lost}."
+            f"{opening(evaluation)} searchlight maps of {len(rows)} subjects peak at a "
+            f"{metric.name} of {metric.text(rows['peak_score'].min())} to "
+            f"{metric.text(rows['peak_score'].max())}; chance is "
+            f"{metric.text(rows['chance'].mean())}{lost}."
         )
     verdict = "the map was not tested"
     few = too_few(int(row["n_subjects"])) if len(rows) > 1 else ""
@@ -57,8 +65,8 @@ def _searched(evaluation: Evaluation) -> str:
         )
     return (
         f"{opening(evaluation)} {'group' if len(rows) > 1 else 'searchlight'} map peaks at "
-        f"{row['peak']} with a balanced accuracy of {row['peak_accuracy']:.1%}, where chance is "
-        f"{row['chance']:.1%}; {verdict}{lost}."
+        f"{row['peak']} with a {metric.name} of {metric.text(row['peak_score'])}, where chance is "
+        f"{metric.text(row['chance'])}; {verdict}{lost}."
     )
 
 
@@ -105,10 +113,11 @@ def _applied(evaluation: Evaluation) -> str:
     if "scores" not in evaluation.tables:
         return made
     scores = evaluation.scores
+    metric = metric_of(scores)
     return (
-        f"{made} On {counted(scores['n_samples'].sum(), 'new sample')} with a known condition its "
-        f"balanced accuracy is {scores['balanced_accuracy'].mean():.1%}; chance is "
-        f"{scores['chance'].mean():.1%}."
+        f"{made} On {counted(scores['n_samples'].sum(), 'new sample')} with a known "
+        f"{'value' if metric.numeric else 'condition'} its {metric.name} is "
+        f"{metric.text(scores['score'].mean())}; chance is {metric.text(scores['chance'].mean())}."
     )
 
 
