@@ -37,6 +37,7 @@ def make_across(make_evaluation):
         evaluation.command, scores = "across", evaluation.scores
         for method, values in accuracy.items():
             scores.loc[scores["method"] == method, "balanced_accuracy"] = values
+        scores["score"] = scores["balanced_accuracy"]
         evaluation.maps = [
             BrainMap(None, kind, space, draw((4, len(space))), method=method)
             for kind in ("t", "weights")

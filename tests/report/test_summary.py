@@ -43,7 +43,7 @@ def test_a_simulated_group_with_a_failure(make_evaluation):
 
 def test_a_p_value_stays_with_its_method(make_evaluation):
     evaluation = make_evaluation(methods=("ensemble", "linear"))
-    evaluation.scores.loc[1, ["balanced_accuracy", "p_value"]] = 0.75, 0.02
+    evaluation.scores.loc[1, ["score", "p_value"]] = 0.75, 0.02
     assert summary(evaluation).endswith(
         "99.0%), where chance is 50.0%. Only the linear decoder (75.0%) was tested by "
         "permutation: p = 0.020."
