@@ -25,11 +25,12 @@ from fmridecode.io.images.files import (
     on_surface,
     open_image,
 )
+from fmridecode.io.images.flirt import FslImage
 from fmridecode.io.images.gifti import GIFTI_EXTENSIONS
 from fmridecode.io.images.meshes import with_meshes
 from fmridecode.io.images.nifti import MemoryImage
 from fmridecode.io.limits import MAX_ROWS
-from fmridecode.io.memory import HeldMaps, MatrixImage
+from fmridecode.io.memory import FoundMaps, HeldMaps, MatrixImage
 from fmridecode.io.notes import Findings, listing
 from fmridecode.io.selection import Selection
 from fmridecode.io.tables import numbers, read_table
@@ -51,16 +52,20 @@ class TableStudy:
         self._name = given.name if isinstance(given, HeldMaps) else str(given)
         self._folder = Path.cwd() if isinstance(given, HeldMaps) else given.parent
         self._held = given.images if isinstance(given, HeldMaps) else {}
+        self._found = given if isinstance(given, FoundMaps) else None
+        if self._found:
+            self._folder = self._found.folder
+            self.notes += self._found.notes
         if selection.align_task is not None:
             raise InputError(f"{self._name} is a table of maps, not runs. Leave --align-task out.")
         self._selection, findings = selection, Findings()
         table = self._checked(_written(given, selection), findings)
-        self.listed_images = [
-            self._folder / name for name in table["path"].unique() if name not in self._held
-        ]
+        self.listed_images = self._on_disk(table["path"])
         self.on_surface = any(map(on_surface, self.listed_images[:1]))
-        self.subjects = selection.subjects_among(list(table["subject"].unique()), self._name)
-        beside = Participants([] if isinstance(given, HeldMaps) else [self._folder], self.notes)
+        listed = self._found.subjects if self._found else list(table["subject"].unique())
+        self.subjects = selection.subjects_among(listed, self._name)
+        in_memory = isinstance(given, HeldMaps) and not self._found
+        beside = Participants([] if in_memory else [self._folder], self.notes)
         table = _with_participants(table, beside)
         self.question = selection.question
         if not selection.saved and (
@@ -77,8 +82,7 @@ class TableStudy:
 
     def files(self, subject: str) -> list[Path]:
         """Without the table, of which only the subject's own rows count."""
-        names = self._table["path"][self._table["subject"] == subject].unique()
-        images = [self._folder / name for name in names if name not in self._held]
+        images = self._on_disk(self._table["path"][self._table["subject"] == subject])
         chosen = (self._selection.mask_of(subject), self._selection.mesh)
         images += [image for image in chosen if image is not None]
         return [file for path in images for file in image_files(path)]
@@ -87,6 +91,9 @@ class TableStudy:
         rows, images = self._open(subject)
         held = [image for image in images.values() if isinstance(image, MemoryImage | MatrixImage)]
         grids = [getattr(image, "affine", None) for image in held]
+        for image in images.values():
+            if isinstance(image, FslImage):
+                grids += [image.affine, image.shape, image.to_stored]
         values = [np.asarray(image.values) for image in held]
         return [list(rows), rows.to_numpy().tolist(), grids, values]
 
@@ -152,10 +159,16 @@ class TableStudy:
         usable = masks.usable_columns(faults, subject, notes)
         return Samples(masks.keep_columns(values, usable), samples.rows, space.subset(usable))
 
+    def _on_disk(self, names: pd.Series) -> list[Path]:
+        in_memory = () if self._found else self._held
+        return [self._folder / name for name in names.unique() if name not in in_memory]
+
     def _open(self, subject: str) -> tuple[pd.DataFrame, dict[str, Image]]:
         """A row per map, and the header of each file. Kept, since a group asks several times."""
         if subject in self._opened:
             return self._opened[subject]
+        if self._found and subject in self._found.faults:
+            raise InputError(self._found.faults[subject])
         table = self._table[self._table["subject"] == subject]
         if table.empty and self._selection.question.describe():
             raise self._selection.nothing_left(subject)
@@ -168,6 +181,8 @@ class TableStudy:
                 try:
                     images[name] = self._held.get(name) or open_image(self._folder / name)
                 except InputError as error:
+                    if self._found:  # its user has no table in which to look up a row
+                        raise
                     raise InputError(f"{self._name}, row {row}: {error}") from error
             count = images[name].n_volumes
             if volume >= count:

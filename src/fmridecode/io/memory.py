@@ -1,4 +1,4 @@
-"""Maps that a caller holds, as a table and its images."""
+"""Maps that no file lists, as a table and its images."""
 
 import os
 from collections.abc import Hashable, Iterator
@@ -23,7 +23,7 @@ _VALUES_AT_ONCE = 2**22
 
 @dataclass(frozen=True, eq=False, repr=False)
 class HeldMaps:
-    """A maps table as `read_table` would give it. `images` holds the paths that are no file."""
+    """A maps table as `read_table` gives it. `images` holds those that are already open."""
 
     name: str
     table: pd.DataFrame
@@ -35,6 +35,23 @@ class HeldMaps:
 
     def __repr__(self) -> str:
         return f"<{len(self.table):,} rows of {listing(self.subjects)}>"
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class FoundMaps(HeldMaps):
+    """The table of a study's first-level models. Its paths are relative to `folder`.
+
+    Of `everyone`, those whose models could not be read have no rows, but `faults`.
+    """
+
+    folder: Path
+    everyone: list[str]
+    faults: dict[str, str]
+    notes: list[str]
+
+    @property
+    def subjects(self) -> list[str]:
+        return self.everyone
 
 
 @dataclass(frozen=True, eq=False)

@@ -9,11 +9,17 @@ import pandas as pd
 from fmridecode.data.question import Question
 from fmridecode.errors import InputError
 from fmridecode.io.atlases.named import fetch_atlas, is_name
-from fmridecode.io.memory import HeldMaps, MatrixImage, held_table
+from fmridecode.io.memory import FoundMaps, HeldMaps, MatrixImage, held_table
 from fmridecode.io.selection import Selection
 from fmridecode.pipeline.outputs.folder import Outputs, input_path
-from fmridecode.settings.commands import ApplySettings, ReadingSettings
+from fmridecode.settings.commands import (
+    AcrossSettings,
+    ApplySettings,
+    ReadingSettings,
+    TemplateSettings,
+)
 from fmridecode.sources.bids import BidsSource
+from fmridecode.sources.first_level import first_level_maps, is_first_level
 from fmridecode.sources.source import Sampling, Source
 from fmridecode.sources.table import TableSource
 
@@ -21,10 +27,17 @@ _CLEANING = ("confounds", "high_pass")
 _FOR_RUNS = ("task", "space", "desc", "raw", "samples", "window", *_CLEANING)
 
 
-def as_input(input: Any) -> Path | HeldMaps:
+def as_input(input: Any, settings: ReadingSettings | None = None) -> Path | HeldMaps:
     """A path keeps the form that it was given in, for messages."""
     if input_path(input) is not None:
-        return Path(input).expanduser()
+        path = Path(input).expanduser()
+        if not is_first_level(path):
+            return path
+        if getattr(settings, "scheduler", None):
+            path = path.absolute()
+        selection = Selection() if settings is None else selection_of(settings)
+        group = type(settings) in (AcrossSettings, TemplateSettings)
+        return first_level_maps(path, selection, group)
     return held_table(input) if isinstance(input, pd.DataFrame) else input
 
 
@@ -34,6 +47,8 @@ def check_options_apply(
     """Refuse the options that choose, clean or cut runs, where the input is a table of maps."""
     if isinstance(given, HeldMaps) and MatrixImage in map(type, given.images.values()):
         _check_needs_no_places(settings)
+    if isinstance(given, FoundMaps):
+        spared = (*spared, "space")
     idle = [
         f"--{field.name.replace('_', '-')}"
         for field in fields(settings)
@@ -73,7 +88,7 @@ def open_input(
     input: Any, settings: ReadingSettings, outputs: Outputs | None = None, **more: Any
 ) -> Source:
     """Raw scans are preprocessed as they are needed, and cached. `more` adds to the selection."""
-    given, selection = as_input(input), replace(selection_of(settings), **more)
+    given, selection = as_input(input, settings), replace(selection_of(settings), **more)
     # In `apply`, the cleaning may be the model's own and not the user's choice.
     check_options_apply(given, settings, _CLEANING if type(settings) is ApplySettings else ())
     if isinstance(given, Path) and getattr(settings, "scheduler", None):

@@ -144,8 +144,8 @@ def voxel_indices(
     """Where the columns lie on a grid, if its voxels are the space's in some order."""
     exact = np.linalg.inv(affine) @ space.affine
     whole = np.rint(exact)
-    corners = _corners(space.shape)
-    drift = np.abs(apply_affine(exact, corners) - apply_affine(whole, corners)).max()
+    places = corners(space.shape)
+    drift = np.abs(apply_affine(exact, places) - apply_affine(whole, places)).max()
     if drift > _ROUNDING or np.abs(whole[:3, :3]).sum() != 3:
         return None
     if shape == space.shape and np.array_equal(whole, np.eye(4)):
@@ -169,8 +169,9 @@ def load_header(path: Path) -> Any:
         except _BAD_HEADER as error:
             if not path.name.lower().endswith((*EXTENSIONS, ".hdr", ".hdr.gz")):
                 raise InputError(
-                    f"{path} is not named as a NIfTI, GIFTI or CIFTI image, and no other format "
-                    "is read. Save it as one; an array with nibabel.Nifti1Image(array, affine)."
+                    f"{path} is not named as a NIfTI, GIFTI or CIFTI image, nor as AFNI's, and no "
+                    "other format is read. Save it as one; an array with "
+                    "nibabel.Nifti1Image(array, affine)."
                 ) from error
             raise damaged(path, "it has no valid NIfTI header") from error
 
@@ -210,8 +211,7 @@ def _geometry(path: Path, image: Any) -> dict[str, Any]:
     header: Any = image.header
     x, y, z, *later = (int(n) for n in (*image.shape, 1, 1))
     affine = np.asarray(image.affine, float)  # NaN where an image in memory has none
-    if not np.isfinite(affine).all() or abs(np.linalg.det(affine)) < 1e-12:
-        raise InputError(f"{path} has no usable affine. Set the sform in its header.")
+    check_affine(path, affine)
     unit = _SECONDS.get(int(header.get("xyzt_units", 0)) & 56)
     step = float(f"{header['pixdim'][4]:.7g}")
     code = int(header.get("sform_code", 0)) or int(header.get("qform_code", 0))
@@ -225,6 +225,11 @@ def _geometry(path: Path, image: Any) -> dict[str, Any]:
         # A template's field of view counts for more than the code, which many tools overwrite.
         "space_name": space_of_grid((x, y, z), affine) or _SPACE_CODES.get(code),
     }
+
+
+def check_affine(path: Path, affine: np.ndarray) -> None:
+    if not np.isfinite(affine).all() or abs(np.linalg.det(affine)) < 1e-12:
+        raise InputError(f"{path} has no usable affine. Set the sform in its header.")
 
 
 def check_size(path: Path, shape: list[int], dtype: np.dtype, offset: int) -> None:
@@ -261,14 +266,14 @@ def space_of_grid(shape: Sequence[int], affine: np.ndarray) -> str | None:
 
 def mni_version(shape: Sequence[int], affine: np.ndarray) -> str | None:
     """As much of the template's name as its field of view tells."""
-    corners = apply_affine(affine, _corners(shape))
-    box = corners.min(axis=0), corners.max(axis=0)
+    places = apply_affine(affine, corners(shape))
+    box = places.min(axis=0), places.max(axis=0)
     return next(
         (name for known, name in _MNI_BOXES.items() if np.allclose(box, known, atol=3)), None
     )
 
 
-def _corners(shape: Sequence[int]) -> np.ndarray:
+def corners(shape: Sequence[int]) -> np.ndarray:
     return np.array(list(product(*((0, n - 1) for n in shape))))
 
 

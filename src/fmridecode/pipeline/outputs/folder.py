@@ -17,6 +17,7 @@ import pandas as pd
 from fmridecode.data.atomic import remove_partials, write_atomically
 from fmridecode.errors import InputError
 from fmridecode.evaluate.result import BrainMap
+from fmridecode.io.patterns import matches
 from fmridecode.pipeline.cache.digests import versions
 from fmridecode.pipeline.outputs.formats import FileLabels, image_bytes
 from fmridecode.pipeline.outputs.lock import locked
@@ -220,12 +221,14 @@ def record_of(command: str, source: Path | None, settings: Settings) -> dict[str
 
 def check_place(folder: Path, source: Path | None) -> None:
     """Refuse a folder that lies in the input, or cannot be written."""
-    if source and folder.is_relative_to(source) and source / "derivatives" not in folder.parents:
-        example = source / "derivatives" if source.is_dir() else source.parent
-        raise InputError(
-            f"The output folder {folder} is the input or lies inside it. "
-            f"Choose another, such as {example / 'fmridecode'}."
-        )
+    for match in matches(source) if source else ():
+        part = match.resolve()
+        if folder.is_relative_to(part) and part / "derivatives" not in folder.parents:
+            example = part / "derivatives" if part.is_dir() else part.parent
+            raise InputError(
+                f"The output folder {folder} is the input or lies inside it. "
+                f"Choose another, such as {example / 'fmridecode'}."
+            )
     nearest = next(path for path in (folder, *folder.parents) if path.exists())
     try:
         tempfile.TemporaryFile(dir=nearest).close()
