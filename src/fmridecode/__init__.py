@@ -26,6 +26,7 @@ _HOMES = {
     "demo": "commands.demo",
     "from_arrays": "sources.arrays",
     "load": "models.loading",
+    "people": "commands.people",
     "preprocess": "commands.preprocess",
     "searchlight": "commands.searchlight",
     "study": "commands.study",

@@ -86,6 +86,7 @@ _add_command(
 )
 _add_command("within", "Decode each subject, leaving one run out.", input=INPUT, out=OUT)
 _add_command("across", "Align subjects and decode, leaving one subject out.", input=INPUT, out=OUT)
+_add_command("people", "Predict a label or a number per person.", input=INPUT, out=OUT)
 _add_command("searchlight", "Map where conditions can be told apart.", input=INPUT, out=OUT)
 _add_command("template", "Build and save a functional template.", input=INPUT, out=OUT)
 _add_command("apply", "Use a saved model on new data.", model=MODEL, input=INPUT, out=OUT)

@@ -7,13 +7,14 @@ from typing import Any
 from fmridecode.align.template import Template
 from fmridecode.data.question import Question
 from fmridecode.errors import InputError
-from fmridecode.models.decoder import Decoder
+from fmridecode.models.decoder import OF_PEOPLE, Decoder
 from fmridecode.models.decoding_template import DecodingTemplate
 from fmridecode.models.loading import load
 from fmridecode.parallel import workers
 from fmridecode.pipeline.applying.decoder import apply_decoder
+from fmridecode.pipeline.applying.people import apply_to_people
 from fmridecode.pipeline.applying.template import apply_template
-from fmridecode.pipeline.inputs import as_input, check_options_apply, open_input
+from fmridecode.pipeline.inputs import as_input, check_options_apply, open_input, selection_of
 from fmridecode.pipeline.outputs.folder import open_outputs
 from fmridecode.pipeline.result import Result, finish
 from fmridecode.settings.commands import ApplySettings, resolve
@@ -41,6 +42,12 @@ def apply(model: str | Path, input: Any, out: str | Path | None = None, **option
     settings = _as_trained(settings, loaded)
     asked = {"question": _question_of(loaded, settings), "saved": True}
     with open_outputs(out, input, "apply", settings, model) as outputs, workers(settings.jobs):
+        if isinstance(loaded, Decoder) and loaded.subject == OF_PEOPLE:
+            study = open_input(given, settings, outputs, unlabelled=True, **asked)
+            selection = replace(
+                selection_of(settings), unlabelled=True, question=study.question, saved=True
+            )
+            return finish(apply_to_people(loaded, study, selection), settings, outputs)
         if isinstance(loaded, Decoder):
             ignored = loaded.recipe.ignored if loaded.recipe and not settings.conditions else ()
             study = open_input(given, settings, outputs, unlabelled=True, ignored=ignored, **asked)

@@ -24,6 +24,7 @@ from fmridecode.stats.relabelling import (
     Relabelling,
     WholeUnits,
     code_type,
+    design_note,
     number_relabelling,
     relabelling,
 )
@@ -134,7 +135,15 @@ class Partition:
             strata = None
         return WholeUnits(codes, pure[name], strata, name)
 
-    def within_runs(self, rows: np.ndarray, named: bool) -> Relabelling:
+    @property
+    def in_turn(self) -> bool:
+        """Whether each run can be relabelled alone, as the forward test needs."""
+        return not self.crossed and isinstance(self.scheme, Relabelling)
+
+    def relabelling_note(self) -> Note:
+        return design_note(self.scheme, self.crossed)
+
+    def within_runs(self, rows: np.ndarray, named: bool) -> Relabelling | WholeUnits:
         """A scheme for these rows alone, whose classes may be `named` by other rows."""
         if self.numbers is not None:
             return number_relabelling(self.codes[rows], self.cells[rows], self.numbers.vectors)

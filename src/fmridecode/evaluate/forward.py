@@ -17,7 +17,6 @@ from fmridecode.evaluate.analysis import Fold, Partition
 from fmridecode.evaluate.methods import Method, Outcome, Problem
 from fmridecode.features.centring import Centring
 from fmridecode.stats.null import Null, rank_sum_null
-from fmridecode.stats.relabelling import Relabelling
 
 MOST_STAGES = 8
 
@@ -48,7 +47,7 @@ class Forward:
     ) -> Self | None:
         """None where the runs cannot be relabelled in turn."""
         partition = problem.partition
-        if partition.crossed or not isinstance(partition.scheme, Relabelling):
+        if not partition.in_turn:
             return None
         if not (folds := _stages(partition)):
             return None

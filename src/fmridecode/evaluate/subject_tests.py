@@ -18,7 +18,7 @@ from fmridecode.evaluate.methods import Method, Outcome, Problem
 from fmridecode.evaluate.result import Evaluation, is_circular
 from fmridecode.stats.null import Null, full_null, sequential_null, significant
 from fmridecode.stats.place import Place, place_control
-from fmridecode.stats.relabelling import design_note, generator
+from fmridecode.stats.relabelling import generator
 
 # Refits where there is no forward test: enough for p = 0.005, 0.01 and 0.05.
 _REFITS, _REFITS_WITHOUT_STOPPING, _SLOW_REFITS = 199, 99, 19
@@ -126,7 +126,7 @@ class SubjectTests:
     def described(self, subject: str, tested: bool) -> Evaluation:
         evaluation = Evaluation("within")
         if tested:
-            evaluation.notes.append(design_note(self.partition.scheme, self.partition.crossed))
+            evaluation.notes.append(self.partition.relabelling_note())
         if self.place is not None:
             evaluation.tables["place"] = pd.DataFrame([{"subject": subject, **vars(self.place)}])
         return evaluation

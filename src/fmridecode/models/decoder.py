@@ -20,6 +20,7 @@ from fmridecode.features.centring import LEAST_OF_A_RUN, centred
 from fmridecode.features.recipe import SAMPLES, Recipe
 from fmridecode.models import fingerprints
 
+OF_PEOPLE = ""  # the subject of a decoder that `people` fitted
 _ROWS_AT_ONCE = 256
 
 

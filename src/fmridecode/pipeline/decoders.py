@@ -11,7 +11,7 @@ from fmridecode.decode.inputs import MAX_KERNEL_SAMPLES, check_kernel_sample_cou
 from fmridecode.errors import InputError
 from fmridecode.evaluate.analysis import Partition
 from fmridecode.pipeline.timing import Size, decoder_seconds
-from fmridecode.settings.commands import WithinSettings
+from fmridecode.settings.commands import PeopleSettings, WithinSettings
 
 _MOST_DEFAULT_SECONDS = 300
 # Voxels do not enter the choice, so that it is known from tables and is the same for any mask.
@@ -19,7 +19,7 @@ _USUAL_COLUMNS = 2000
 
 
 def decoders_for(
-    partition: Partition, settings: WithinSettings, notes: list[str]
+    partition: Partition, settings: WithinSettings | PeopleSettings, notes: list[str]
 ) -> dict[str, Any]:
     """The decoders by name. A default one that is too costly is left out, a named one refused."""
     decoders, size = dict(settings.decoders), Size.of(partition, _USUAL_COLUMNS)

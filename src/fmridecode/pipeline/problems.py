@@ -11,17 +11,17 @@ from fmridecode.io.atlases.named import is_name
 from fmridecode.io.atlases.region_sources import for_subject
 from fmridecode.io.atlases.regions import region_files
 from fmridecode.io.images.files import open_image
-from fmridecode.settings.commands import SampleSettings, SearchSettings
+from fmridecode.settings.commands import PeopleSettings, SampleSettings, SearchSettings
 from fmridecode.settings.groups import Continuous, Covariates
 from fmridecode.sources.source import Source
 
 
-def budget_of(settings: SearchSettings) -> Budget:
+def budget_of(settings: SearchSettings | PeopleSettings) -> Budget:
     effort = settings.evaluations, settings.schedule, settings.restarts, settings.inner_folds
     return Budget(*effort, settings.seed)
 
 
-def analysis_of(settings: SampleSettings) -> Analysis:
+def analysis_of(settings: SampleSettings | PeopleSettings) -> Analysis:
     covariates = settings.covariates if isinstance(settings, Covariates) else ()
     if not isinstance(settings, Continuous) or not settings.numeric:
         return Analysis(settings.leave_out, covariates=covariates)

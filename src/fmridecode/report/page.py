@@ -11,7 +11,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from fmridecode.data.columns import ColumnSpace
 from fmridecode.evaluate.result import Evaluation, is_circular
 from fmridecode.report.figures.gallery import Gallery
-from fmridecode.report.sections import across, aligned, predicted, searchlight, studies
+from fmridecode.report.sections import across, aligned, people, predicted, searchlight, studies
 from fmridecode.report.sections import common as sections
 from fmridecode.report.sections.nulls import nulls
 from fmridecode.report.sections.numbers import numbers
@@ -40,6 +40,10 @@ PAGES = {
             *(across.group_maps, across.distributions),
             *_CLOSING,
         ),
+    ),
+    "people": (
+        "Predicting people",
+        (sections.failures, region_scores, people.scores, people.maps, *_CLOSING),
     ),
     "searchlight": (
         "Searchlight",

@@ -10,7 +10,7 @@ is built from these classes.
 from collections.abc import Mapping
 from dataclasses import dataclass, fields
 from pathlib import Path
-from typing import Any, Literal, TypeVar
+from typing import Any, ClassVar, Literal, TypeVar
 
 from fmridecode.settings.groups import (
     Alignment,
@@ -144,11 +144,49 @@ class WithinSettings(
         return read_decoders(default if self.decoder is None else self.decoder, Path())
 
     def record(self) -> dict[str, Any]:
-        listed = [
-            name if name == decoder else f"{name}: {decoder}"
-            for name, decoder in recorded(self.decoders).items()
-        ]
-        return super().record() | {"decoder": listed}
+        return super().record() | {"decoder": _listed(self.decoders)}
+
+
+@dataclass(frozen=True, kw_only=True)
+class PeopleSettings(
+    Covariates, Continuous, Search, Split, Question, Voxels, Cluster, Seed, ReadingSettings
+):
+    protocol: ClassVar[str] = "nested"
+    target: str | None = option(
+        None, "The column to predict, of the table or participants.tsv. Default: condition."
+    )
+    leave_out: str | None = option(
+        None, "Hold out together the people who share this column, such as a family or a site."
+    )
+    rois: Any = option(
+        None,
+        "Score each region: masks, label images or named atlases. Globs work.",
+        read=read_rois,
+        typed=tuple[str, ...] | None,
+    )
+    decoder: Any = option(
+        None,
+        "Decoders to compare on the same folds. Default: ensemble.",
+        read=read_decoders,
+        typed=tuple[DecoderName, ...] | None,
+    )
+    permutations: int | None = permutations_option(
+        None,
+        "Test every decoder's score, refitting all of it up to this many times; 0 is off. "
+        "Default: up to 199 refits or, in a large study, predicting folds from earlier ones.",
+    )
+
+    @property
+    def decoders(self) -> dict[str, Any]:
+        return read_decoders(("ensemble",) if self.decoder is None else self.decoder, Path())
+
+    def record(self) -> dict[str, Any]:
+        return super().record() | {"decoder": _listed(self.decoders)}
+
+
+def _listed(decoders: dict[str, Any]) -> list[str]:
+    named = recorded(decoders).items()
+    return [name if name == decoder else f"{name}: {decoder}" for name, decoder in named]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -250,6 +288,7 @@ COMMANDS: dict[str, type[Settings]] = {
     "check": CheckSettings,
     "preprocess": PreprocessSettings,
     "within": WithinSettings,
+    "people": PeopleSettings,
     "across": AcrossSettings,
     "searchlight": SearchlightSettings,
     "template": TemplateSettings,

@@ -5,6 +5,7 @@ import numpy as np
 from fmridecode.evaluate.result import Evaluation
 from fmridecode.report.text.decoded import decoded
 from fmridecode.report.text.metric import metric_of
+from fmridecode.report.text.people import among_people
 from fmridecode.report.text.question import companions, question
 from fmridecode.report.text.wording import counted, failed, opening, too_few
 from fmridecode.stats.null import ALPHA, significant
@@ -16,6 +17,7 @@ def summary(evaluation: Evaluation) -> str:
         "template": _template,
         "apply": _applied,
         "study": _compared,
+        "people": among_people,
         "searchlight": _searched,
     }
     answer = describers.get(evaluation.command, decoded)(evaluation)

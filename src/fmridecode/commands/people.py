@@ -1,0 +1,124 @@
+"""The `people` command: predict one label or number per person, from other people."""
+
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from fmridecode.commands.within import MODEL_FILE
+from fmridecode.errors import InputError
+from fmridecode.evaluate.analysis import Fold
+from fmridecode.evaluate.engine import Slice, evaluate, pose
+from fmridecode.evaluate.final import decoder_of, final_maps
+from fmridecode.evaluate.methods import Method, Problem, method_named
+from fmridecode.evaluate.methods.covariates import with_covariates
+from fmridecode.evaluate.people import EVERYONE, PeopleAnalysis
+from fmridecode.evaluate.regions import score_maps
+from fmridecode.evaluate.result import Evaluation
+from fmridecode.evaluate.subject_tests import SubjectTests
+from fmridecode.io.atlases.labels import load_atlas
+from fmridecode.io.atlases.region_sources import are_shared
+from fmridecode.io.atlases.regions import load_regions, region_files
+from fmridecode.models.decoder import OF_PEOPLE
+from fmridecode.parallel import workers
+from fmridecode.pipeline.decoders import decoders_for
+from fmridecode.pipeline.inputs import open_input, selection_of
+from fmridecode.pipeline.outputs.folder import Outputs, open_outputs
+from fmridecode.pipeline.problems import analysis_of, budget_of
+from fmridecode.pipeline.result import Result, finish
+from fmridecode.settings.commands import PeopleSettings, resolve
+from fmridecode.sources.people import People, without_sides
+from fmridecode.sources.source import Source
+from fmridecode.stats.null import cheap_count
+from fmridecode.stats.relabelling import generator
+
+
+def people(input: Any, out: str | Path | None = None, **options: Any) -> Result:
+    """Predict each person's `target` from other people, and write the results to `out`.
+
+    `input` is a BIDS folder, a table or data frame of maps, or what `from_arrays` gives. The
+    options are those of ``fmridecode people --help``, with underscores for hyphens.
+    """
+    settings = resolve(PeopleSettings, options)
+    if not (are_shared(settings.atlas) and are_shared(settings.rois or ())):
+        raise InputError("People are compared voxel by voxel: give regions without {subject}.")
+    region_files(settings.rois or (), EVERYONE)
+    with open_outputs(out, input, "people", settings) as outputs:
+        question = without_sides(selection_of(settings)).question
+        source = open_input(input, settings, outputs, question=question)
+        with workers(settings.jobs, settings.scheduler):
+            return finish(_decode(source, settings, outputs), settings, outputs)
+
+
+def _decode(source: Source, settings: PeopleSettings, outputs: Outputs | None) -> Evaluation:
+    notes = list(source.notes)
+    analysis = PeopleAnalysis(**vars(analysis_of(settings)), seed=settings.seed)
+    everyone = People(source, selection_of(settings), notes)
+    decoders = decoders_for(analysis.split(everyone.rows, []), settings, notes)
+    methods = [
+        method_named(name, decoder, budget_of(settings), settings.numeric)
+        for name, decoder in decoders.items()
+    ]
+    space = everyone.space(notes)
+    if settings.atlas is not None:
+        space = space.subset(load_atlas(settings.atlas, space, notes).labels != 0)
+    features = everyone.features(space, notes)
+    space, partition = features.space, analysis.split(features.rows, notes)
+    problem, whole = pose(features, partition, False, notes)
+    methods = with_covariates(methods, partition, settings.covariates)
+
+    regions = load_regions(settings.rois, EVERYONE, space, notes) if settings.rois else {}
+    count, n_refits = cheap_count(settings.permutations), settings.permutations or 0
+    tests = SubjectTests.plan(EVERYONE, partition, count, settings.seed, n_refits, not regions)
+    if partition.is_large([len(columns) for columns in regions.values()] or [len(space)]):
+        tests = tests.staged(problem, methods, False, generator(settings.seed, EVERYONE))
+    slices = [Slice({"roi": name}, columns) for name, columns in regions.items()]
+    evaluation, _ = evaluate(EVERYONE, problem, methods, tests, slices)
+    if regions:
+        evaluation.maps += score_maps(evaluation.scores, regions, space)
+    else:
+        if outputs is not None and settings.covariates:
+            outputs = None
+            notes.append("No decoder was saved, as new people would have to come with covariates.")
+        _add_final_fits(evaluation, problem, whole, methods, source, outputs)
+
+    evaluation.tables["predictions"] = _by_person(evaluation.predictions, problem)
+    evaluation.maps = [replace(own, subject=None) for own in evaluation.maps]
+    evaluation.notes = list(dict.fromkeys(notes + evaluation.notes))
+    return replace(
+        evaluation, command="people", failures=everyone.failures, simulated=source.simulated
+    )
+
+
+def _add_final_fits(
+    evaluation: Evaluation,
+    problem: Problem,
+    whole: Fold,
+    methods: list[Method],
+    source: Source,
+    outputs: Outputs | None,
+) -> None:
+    """The maps of fits on all training people. The first method's fit is saved."""
+    for method in methods:
+        saving = outputs is not None and method is methods[0]
+        fit = method.refit(problem, whole) if saving or method.has_maps else None
+        if fit is None:
+            continue
+        if method.has_maps:
+            evaluation.maps += final_maps(EVERYONE, problem.features, fit)
+        if saving and outputs is not None:
+            decoder = decoder_of(OF_PEOPLE, problem, whole, fit, None, source.simulated)
+            decoder = replace(decoder, question=source.question)
+            outputs.write(MODEL_FILE, decoder.to_archive().to_bytes())
+
+
+def _by_person(predictions: pd.DataFrame, problem: Problem) -> pd.DataFrame:
+    partition, places = problem.partition, predictions["sample"].to_numpy()
+    folds = np.zeros(len(partition.rows), int)
+    for number, fold in enumerate(partition.folds, 1):
+        folds[fold.test] = number
+    table = predictions.rename(columns={"fold": "input_fold"}).rename(columns={"run": "fold"})
+    table = table.assign(subject=partition.rows["subject"].to_numpy()[places], fold=folds[places])
+    return table.drop(columns="sample")

@@ -1,0 +1,71 @@
+"""The sections of `people`: the scores with each person's prediction, and the brain maps."""
+
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+from matplotlib.figure import Figure
+
+from fmridecode.evaluate.people import EVERYONE
+from fmridecode.evaluate.result import Evaluation
+from fmridecode.report.figures.gallery import ACCENT, MUTED, Gallery
+from fmridecode.report.sections.common import MAX_MATRIX, Section, confusions, lead_predictions
+from fmridecode.report.sections.subjects import brains
+from fmridecode.report.text.overall import by_region, lead_method
+from fmridecode.report.text.people import METRICS, score_text
+
+_TESTS = {"refit": "refits", "relabel": "relabellings"}
+
+
+def scores(evaluation: Evaluation, gallery: Gallery) -> Section | None:
+    if by_region(evaluation):
+        return None
+    table, predictions = evaluation.scores, lead_predictions(evaluation)
+    assert predictions is not None
+    rows = table.to_dict("records")
+    for row in rows:
+        row |= {name: score_text(row, name) for name in ("score", "ci_low", "ci_high", "chance")}
+        if row["test"] in _TESTS:
+            row["test"] = f"{row['n_permutations']:,} {_TESTS[row['test']]}"
+    content = {
+        "rows": rows,
+        "metric": METRICS[rows[0]["metric"]],
+        "lead": lead_method(table["method"]),
+        "confusions": None,
+        "chart": None,
+    }
+    if rows[0]["metric"] != "balanced_accuracy":
+        content["chart"] = gallery.add(_numbers_chart(predictions), "people")
+    else:
+        content["confusions"] = confusions(predictions)
+        if predictions["condition"].nunique() <= MAX_MATRIX:
+            content["chart"] = gallery.add(_evidence_chart(predictions), "people")
+    return Section("people", "Scores", content)
+
+
+def maps(evaluation: Evaluation, gallery: Gallery) -> Section | None:
+    named = [replace(own, subject=EVERYONE) for own in evaluation.maps]
+    return brains(Evaluation(evaluation.command, maps=named), gallery)
+
+
+def _evidence_chart(predictions: pd.DataFrame) -> Figure:
+    names = sorted(predictions["condition"].unique())
+    figure = Figure(figsize=(6.4, 0.9 + 0.6 * len(names)), layout="constrained")
+    axes, rng = figure.subplots(), np.random.default_rng(0)
+    for place, name in enumerate(names):
+        own = predictions[predictions["condition"] == name]
+        heights = place + rng.uniform(-0.3, 0.3, len(own))
+        colours = np.where(own["predicted"] == name, ACCENT, MUTED)
+        axes.scatter(own[f"evidence_{name}"], heights, s=16, c=colours, alpha=0.7, linewidths=0)
+    axes.set_yticks(range(len(names)), names, parse_math=False)
+    axes.set(xlabel="Evidence for the person's own class", ylim=(len(names) - 0.5, -0.5))
+    return figure
+
+
+def _numbers_chart(predictions: pd.DataFrame) -> Figure:
+    figure = Figure(figsize=(4.4, 4), layout="constrained")
+    axes, true = figure.subplots(), predictions["condition"].astype(float)
+    axes.plot(*[[true.min(), true.max()]] * 2, color=MUTED, ls="--", lw=1)
+    axes.scatter(true, predictions["predicted"], s=16, c=ACCENT, alpha=0.7, linewidths=0)
+    axes.set(xlabel="True", ylabel="Predicted")
+    return figure
