@@ -95,6 +95,17 @@ def test_sites_train_and_test():
     assert result.scores["score"].item() > 0.8
 
 
+def test_a_covariate_takes_away_what_only_it_carries():
+    X, rows = study(n=120, effect=0)
+    rows["age"] = (rows["age"] + 45 * (rows["group"] == "patient")).round(1)
+    X += rows["age"].to_numpy(np.float32)[:, None] / 20
+    rows.loc[0, "age"] = np.nan
+    assert run(X, rows, decoder="linear").scores["score"].item() > 0.75
+    scores = run(X, rows, decoder="linear", covariates=["age"]).scores
+    assert scores["score"].item() == pytest.approx(0.5, abs=0.12)
+    assert scores["n_samples"].item() == 119
+
+
 def test_regions_have_a_row_each():
     rois = {"signal": np.arange(60) < 20, "noise": np.arange(60) >= 40}
     result = run(*study(), rois=rois, decoder="linear", permutations=None)

@@ -43,7 +43,7 @@ PAGES = {
     ),
     "people": (
         "Predicting people",
-        (sections.failures, region_scores, people.scores, people.maps, *_CLOSING),
+        (sections.failures, region_scores, people.scores, numbers, people.maps, *_CLOSING),
     ),
     "searchlight": (
         "Searchlight",

@@ -11,8 +11,8 @@ from fmridecode.evaluate.result import Evaluation
 from fmridecode.report.figures.gallery import ACCENT, MUTED, Gallery
 from fmridecode.report.sections.common import MAX_MATRIX, Section, confusions, lead_predictions
 from fmridecode.report.sections.subjects import brains
+from fmridecode.report.text.metric import metric_of
 from fmridecode.report.text.overall import by_region, lead_method
-from fmridecode.report.text.people import METRICS, score_text
 
 _TESTS = {"refit": "refits", "relabel": "relabellings"}
 
@@ -22,21 +22,19 @@ def scores(evaluation: Evaluation, gallery: Gallery) -> Section | None:
         return None
     table, predictions = evaluation.scores, lead_predictions(evaluation)
     assert predictions is not None
-    rows = table.to_dict("records")
+    rows, metric = table.to_dict("records"), metric_of(table)
     for row in rows:
-        row |= {name: score_text(row, name) for name in ("score", "ci_low", "ci_high", "chance")}
+        row |= {name: metric.text(row[name]) for name in ("score", "ci_low", "ci_high", "chance")}
         if row["test"] in _TESTS:
             row["test"] = f"{row['n_permutations']:,} {_TESTS[row['test']]}"
     content = {
         "rows": rows,
-        "metric": METRICS[rows[0]["metric"]],
+        "metric": metric.title,
         "lead": lead_method(table["method"]),
         "confusions": None,
         "chart": None,
     }
-    if rows[0]["metric"] != "balanced_accuracy":
-        content["chart"] = gallery.add(_numbers_chart(predictions), "people")
-    else:
+    if not metric.numeric:
         content["confusions"] = confusions(predictions)
         if predictions["condition"].nunique() <= MAX_MATRIX:
             content["chart"] = gallery.add(_evidence_chart(predictions), "people")
@@ -59,13 +57,4 @@ def _evidence_chart(predictions: pd.DataFrame) -> Figure:
         axes.scatter(own[f"evidence_{name}"], heights, s=16, c=colours, alpha=0.7, linewidths=0)
     axes.set_yticks(range(len(names)), names, parse_math=False)
     axes.set(xlabel="Evidence for the person's own class", ylim=(len(names) - 0.5, -0.5))
-    return figure
-
-
-def _numbers_chart(predictions: pd.DataFrame) -> Figure:
-    figure = Figure(figsize=(4.4, 4), layout="constrained")
-    axes, true = figure.subplots(), predictions["condition"].astype(float)
-    axes.plot(*[[true.min(), true.max()]] * 2, color=MUTED, ls="--", lw=1)
-    axes.scatter(true, predictions["predicted"], s=16, c=ACCENT, alpha=0.7, linewidths=0)
-    axes.set(xlabel="True", ylabel="Predicted")
     return figure

@@ -1,20 +1,19 @@
 """The answer of `people`."""
 
 from fmridecode.evaluate.result import Evaluation
-from fmridecode.report.text.overall import Row, by_region, lead_method
+from fmridecode.report.text.metric import metric_of
+from fmridecode.report.text.overall import by_region, lead_method
 from fmridecode.report.text.wording import counted, opening, p_equals
 from fmridecode.stats.null import ALPHA, significant
 
-METRICS = {"balanced_accuracy": "balanced accuracy", "r": "correlation", "cosine": "mean cosine"}
-
 
 def among_people(evaluation: Evaluation) -> str:
-    scores = evaluation.scores
+    scores, metric = evaluation.scores, metric_of(evaluation.scores)
     scores = scores[scores["method"] == lead_method(scores["method"].unique())]
     row = scores.loc[scores["score"].idxmax()].to_dict()
     who = f"{opening(evaluation)} {row['method']} decoder"
-    score = f"a {METRICS[row['metric']]} of {score_text(row, 'score')}"
-    held_out, chance = f"{row['n_samples']:,} held-out people", score_text(row, "chance")
+    score = f"a {metric.name} of {metric.text(row['score'])}"
+    held_out, chance = f"{row['n_samples']:,} held-out people", metric.text(row["chance"])
     tested = row["p_value"] >= 0
     if by_region(evaluation):
         test = f" (corrected {p_equals(row['p_corrected'])})" if tested else ""
@@ -26,7 +25,7 @@ def among_people(evaluation: Evaluation) -> str:
         if len(scores) > 1:
             sentences.append("As the best of several, that score is optimistic.")
     else:
-        support = f"95% CI {score_text(row, 'ci_low')} to {score_text(row, 'ci_high')}"
+        support = f"95% CI {metric.text(row['ci_low'])} to {metric.text(row['ci_high'])}"
         support += f"; {p_equals(row['p_value'])}" if tested else ""
         sentences = [f"{who} reached {score} in {held_out} ({support}), where chance is {chance}."]
     if not tested:
@@ -38,7 +37,3 @@ def among_people(evaluation: Evaluation) -> str:
     if evaluation.failures:
         sentences.append(f"{counted(len(evaluation.failures), 'subject')} could not be used.")
     return " ".join(sentences)
-
-
-def score_text(row: Row, column: str) -> str:
-    return f"{row[column]:.1%}" if row["metric"] == "balanced_accuracy" else f"{row[column]:.2f}"
