@@ -103,7 +103,19 @@ def test_aligning_on_what_is_decoded_is_refused(cohort, leak):
 
 def test_a_table_must_say_what_to_align_on(cohort):
     with pytest.raises(InputError, match="Nothing says which maps"):
-        run(cohort, cohort.rows.drop(columns="use"))
+        run(cohort, cohort.rows.drop(columns="use"), method=["template-ot"])
+
+
+@pytest.mark.parametrize(("effect", "expected"), [(0, 0.25), (1, 1)])
+def test_without_alignment_maps_anatomical_runs_alone(cohort, rng, tmp_path, effect, expected):
+    responses = effect * rng.normal(size=(4, 120))[np.arange(48) % 4]
+    cohort.values = 100 * rng.random((6, 1, 120)) + responses + rng.normal(size=(6, 48, 120))
+    rows = cohort.rows.drop(columns="use").assign(condition=lambda rows: rows["volume"] % 4)
+    result = run(cohort, rows, out=tmp_path / "out")
+    assert means(result).to_dict() == {"anatomical": pytest.approx(expected, abs=0.08)}
+    assert not fmridecode.check(cohort.write(rows)).obstacles["across"]["s0"]
+    with pytest.raises(InputError, match="use 'people'"):
+        run(cohort, rows.assign(condition=rows["subject"] < "s3"))
 
 
 def test_a_huge_parcel_is_refused_before_voxels_are_read(cohort, no_voxels):

@@ -1,7 +1,7 @@
 """The `across` command: decode each subject from the others, after alignment."""
 
 from collections.abc import Callable
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -12,13 +12,18 @@ import pandas as pd
 from fmridecode.commands.template import MODEL_FILE, build_template
 from fmridecode.data.archive import Archive
 from fmridecode.data.group import Group
+from fmridecode.errors import InputError
 from fmridecode.evaluate.across.scoring import evaluate_across
+from fmridecode.evaluate.comparisons import BASELINE
 from fmridecode.evaluate.result import Evaluation
 from fmridecode.features.trials import find_trials
+from fmridecode.log import Note
 from fmridecode.models.decoding_template import DecodingTemplate
 from fmridecode.parallel import workers
 from fmridecode.pipeline.cache.digests import fingerprint
 from fmridecode.pipeline.cache.store import Cache, open_cache
+from fmridecode.pipeline.group.cohort import lacks_alignment_maps
+from fmridecode.pipeline.group.pairing import NO_ALIGNMENT_MAPS
 from fmridecode.pipeline.group.reading import read_group
 from fmridecode.pipeline.inputs import open_input
 from fmridecode.pipeline.outputs.folder import open_outputs
@@ -41,6 +46,8 @@ def across(input: str | Path, out: str | Path | None = None, **options: Any) -> 
     with open_outputs(out, input, "across", settings) as outputs:
         cache = open_cache(input, settings, outputs)
         study = open_input(input, settings, outputs)
+        if settings.align_on == "maps" and lacks_alignment_maps(study):
+            settings = _unaligned(settings, study.notes)
         strict = settings.protocol != "paper"
         with workers(settings.jobs, settings.scheduler):
             group, notes, failures = read_group(study, settings)
@@ -79,6 +86,20 @@ def across(input: str | Path, out: str | Path | None = None, **options: Any) -> 
             result = finish(evaluation, settings, outputs)
     result.model = None if model is None else DecodingTemplate.from_archive(model)
     return result
+
+
+def _unaligned(settings: AcrossSettings, notes: list[str]) -> AcrossSettings:
+    """The default methods become `anatomical` alone. Others that were named are refused."""
+    if settings.method not in (AcrossSettings.method, (BASELINE,)):
+        raise InputError(NO_ALIGNMENT_MAPS)
+    notes.append(
+        Note(
+            f"No map has a use or a run, so there is nothing to align on and only {BASELINE} was "
+            "run. Each subject's baseline and scale came from all their maps, without the labels.",
+            unaligned=True,
+        )
+    )
+    return replace(settings, method=(BASELINE,))
 
 
 def _place(study: Source, group: Group, seed: int) -> Place | None:

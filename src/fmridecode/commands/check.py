@@ -16,7 +16,13 @@ from fmridecode.pipeline.checking.cost import expected_cost
 from fmridecode.pipeline.checking.inventory import Inventory, describe
 from fmridecode.pipeline.decoders import decoders_for
 from fmridecode.pipeline.group import pairing
-from fmridecode.pipeline.group.cohort import Cohort, check_conditions, decoded_rows, plan_group
+from fmridecode.pipeline.group.cohort import (
+    Cohort,
+    check_conditions,
+    decoded_rows,
+    lacks_alignment_maps,
+    plan_group,
+)
 from fmridecode.pipeline.inputs import as_input, check_options_apply, sampling_of, selection_of
 from fmridecode.pipeline.problems import analysis_of
 from fmridecode.pipeline.raw.scans import RawScans
@@ -131,7 +137,7 @@ def _group_obstacles(
         if grids is not None:
             usual = grids.usual([surveys[name].images[0] for name in cohort.notes])
             cohort.each(lambda s, _: grids.check(surveys[s].images[0], usual, surveys[s].masked))
-        if not series:
+        if not series and not (decoding and lacks_alignment_maps(study)):
             pairing.shared_keys({s: pairing.alignment_keys(plans[s]) for s in cohort.notes}, [])
         if decoding:
             check_conditions({s: decoded_rows(plans[s]) for s in cohort.notes}, [])

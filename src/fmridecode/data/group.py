@@ -33,7 +33,8 @@ class Group:
     """Row i of every member's alignment maps shows `conditions[i]`; "" is a volume of a movie.
 
     All values are finite, in each subject's own units, and every column lies in a parcel. Where
-    the alignment maps are connectivity profiles, `targets` has each column's target.
+    the alignment maps are connectivity profiles, `targets` has each column's target. Without any
+    `conditions` nothing is aligned, and the decoded maps stand in to give each subject's units.
     """
 
     members: list[Member]

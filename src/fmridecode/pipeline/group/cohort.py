@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Callable
+from contextlib import suppress
 from typing import TypeVar
 
 import pandas as pd
@@ -57,6 +58,8 @@ def plan_group(
     study: Source, cohort: Cohort, decoding: bool, series: bool
 ) -> dict[str, pd.DataFrame]:
     """Each subject's rows. Those to align on must pair, unless they are time `series`."""
+    if decoding and not series and lacks_alignment_maps(study):
+        return _plan_unaligned(study, cohort)
     plans = cohort.each(lambda subject, notes: plan_rows(study, subject, decoding, notes, series))
     rows = pd.concat(plans.values(), ignore_index=True)
     check_rows(rows if decoding else rows[rows["use"] == "align"])
@@ -76,6 +79,33 @@ def plan_group(
             )
 
     pairing.check_movies({subject: keys[subject] for subject in cohort.each(check_overlap)})
+    return plans
+
+
+def lacks_alignment_maps(study: Source) -> bool:
+    """Whether no subject's maps have a use or a run."""
+    if study.has_runs:
+        return False
+    for subject in study.subjects:
+        with suppress(InputError):  # the cohort meets the same fault, and tells it
+            if (study.group_rows(subject, [], False)[["use", "run"]] != "").any(axis=None):
+                return False
+    return True
+
+
+def _plan_unaligned(study: Source, cohort: Cohort) -> dict[str, pd.DataFrame]:
+    def plan(subject: str, notes: list[str]) -> pd.DataFrame:
+        rows = study.group_rows(subject, notes, False).assign(use="decode", occurrence=0)
+        if decoded_rows(rows)["condition"].nunique() < 2:
+            raise InputError(
+                "It has fewer than two conditions. For one label per person, use 'people'."
+            )
+        return rows
+
+    plans = cohort.each(plan)
+    rows = pd.concat(plans.values(), ignore_index=True)
+    check_rows(rows)
+    check_map_count(len(decoded_rows(rows)))
     return plans
 
 

@@ -14,6 +14,10 @@ from fmridecode.log import Note
 # A condition, and how often it came before. A movie's volumes all have the condition "".
 Key = tuple[str, int]
 LEAST_ALIGNMENT_MAPS = 2  # one map has no spread by which to normalise a subject
+NO_ALIGNMENT_MAPS = (
+    "Nothing says which maps to align on. Add a 'use' column (align or decode), or a 'run' column, "
+    "to align on each subject's first run."
+)
 
 
 def with_uses(rows: pd.DataFrame, decoding: bool, notes: list[str]) -> pd.DataFrame:
@@ -21,10 +25,7 @@ def with_uses(rows: pd.DataFrame, decoding: bool, notes: list[str]) -> pd.DataFr
     runs = set(rows["run"]) - {""}
     if (rows["use"] == "").all():
         if decoding and not runs:
-            raise InputError(
-                "Nothing says which maps to align on. Add a 'use' column (align or decode), or a "
-                "'run' column, to align on each subject's first run."
-            )
+            raise InputError(NO_ALIGNMENT_MAPS)
         first = first_run(runs)
         rows = rows.assign(use=np.where(rows["run"] == first, "align", "decode"))
         notes.append(

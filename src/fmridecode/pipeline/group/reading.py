@@ -60,6 +60,7 @@ def read_group(
     notes, cohort, spill = list(study.notes), Cohort(study.subjects), Spill()
     series = settings.align_on == "connectivity"
     plans = plan_group(study, cohort, decoding, series)
+    aligning = any((rows["use"] == "align").any() for rows in plans.values())
     space = _space(study, cohort, notes)
     atlas = None
     if settings.atlas is not None:
@@ -69,12 +70,12 @@ def read_group(
 
     def read(subject: str, own_notes: list[str]) -> _Subject:
         samples = read_maps(study, plans[subject], space, own_notes)
-        alignment, decoded = _by_use(samples, decoding, own_notes)
+        alignment, decoded = _by_use(samples, aligning, decoding, own_notes)
         return _Subject(spill.put(alignment.values), alignment.rows, decoded)
 
     maps = cohort.each(read, "Reading subjects")
     notes += by_sentence(cohort.notes)
-    conditions = [] if series else _pair(maps, notes)
+    conditions = _pair(maps, notes) if aligning and not series else []
     if decoding:
         check_conditions({name: own.decoded.rows for name, own in maps.items()}, notes)
 
@@ -93,7 +94,10 @@ def read_group(
         members, conditions = _on_profiles(maps, targets, notes), target_names(targets)
     else:
         targets = None
-        members = [Member(name, own.alignment, own.decoded) for name, own in maps.items()]
+        members = [
+            Member(name, own.alignment if aligning else own.decoded.values, own.decoded)
+            for name, own in maps.items()
+        ]
     return Group(members, conditions, space, atlas, targets), notes, cohort.failures
 
 
@@ -136,10 +140,10 @@ def _space(study: Source, cohort: Cohort, notes: list[str]) -> Space:
     return common_space([coverages[subject] for subject in fitting], notes)
 
 
-def _by_use(samples: Samples, decoding: bool, notes: list[str]) -> list[Samples]:
+def _by_use(samples: Samples, aligned: bool, decoding: bool, notes: list[str]) -> list[Samples]:
     """The alignment maps, then the decoded maps."""
     aligning = (samples.rows["use"] == "align").to_numpy()
-    if aligning.sum() < pairing.LEAST_ALIGNMENT_MAPS:
+    if aligned and aligning.sum() < pairing.LEAST_ALIGNMENT_MAPS:
         raise InputError("Its alignment maps have only NaN within the mask. Check both.")
     decoded = decoding & ~aligning & (samples.rows["condition"] != "").to_numpy()
     if decoding and not decoded.any():
