@@ -8,10 +8,11 @@ from typing import Any
 from fmridecode.data.atlas import compact_atlas
 from fmridecode.data.question import Question
 from fmridecode.evaluate.analysis import Fold
-from fmridecode.evaluate.engine import Slice, evaluate
+from fmridecode.evaluate.engine import evaluate, slices_of
 from fmridecode.evaluate.final import decoder_of, final_maps
 from fmridecode.evaluate.methods import Method, Problem, method_named
 from fmridecode.evaluate.methods.covariates import with_covariates
+from fmridecode.evaluate.pairs import Pairs
 from fmridecode.evaluate.regions import group_score_maps, region_table, score_maps
 from fmridecode.evaluate.replicate.variants import evaluate_circular
 from fmridecode.evaluate.result import BrainMap, Evaluation
@@ -30,6 +31,7 @@ from fmridecode.pipeline.outputs.folder import open_outputs
 from fmridecode.pipeline.problems import analysis_of, budget_of, subject_problem
 from fmridecode.pipeline.result import Result, finish
 from fmridecode.pipeline.subjects import each_subject
+from fmridecode.report.text.overall import lead_method
 from fmridecode.settings.commands import WithinSettings, resolve
 from fmridecode.sources.source import Source
 from fmridecode.stats.null import cheap_count
@@ -78,13 +80,17 @@ def _decode(
         named = zip(partition.classes.tolist(), features.z_maps(partition.codes), strict=True)
         z_maps = [BrainMap(subject, "z", features.space, z, condition) for condition, z in named]
     count, n_refits = cheap_count(settings.permutations), settings.permutations or 0
-    tests = SubjectTests.plan(subject, partition, count, settings.seed, n_refits, not settings.rois)
+    regions = load_regions(settings.rois, subject, features.space, notes) if settings.rois else {}
+    slices, pairs = slices_of(regions, settings.times), None
+    if not settings.times and (lead := lead_method(decoders)):
+        pairs = Pairs.plan(lead, partition, len(regions) or 1, notes)
+    tests = SubjectTests.plan(subject, partition, count, settings.seed, n_refits, not slices)
     tests = tests.staged(problem, methods, settings.centre_runs, generator(settings.seed, subject))
-    if settings.rois:
-        regions = load_regions(settings.rois, subject, features.space, notes)
-        slices = [Slice({"roi": name}, columns) for name, columns in regions.items()]
-        evaluation, _ = evaluate(subject, problem, methods, tests, slices)
-        evaluation.maps += z_maps + score_maps(evaluation.scores, regions, features.space)
+    if slices:
+        evaluation, _ = evaluate(subject, problem, methods, tests, slices, pairs=pairs)
+        evaluation.maps += z_maps
+        if not settings.times:
+            evaluation.maps += score_maps(evaluation.scores, regions, features.space)
         return evaluation
 
     if saving and settings.covariates:
@@ -95,7 +101,7 @@ def _decode(
         partial(_final, subject, method, whole, settings, saving and not place, *origin)
         for place, method in enumerate(methods)
     ]
-    evaluation, fitted = evaluate(subject, problem, methods, tests, beside=finals)
+    evaluation, fitted = evaluate(subject, problem, methods, tests, beside=finals, pairs=pairs)
     # From another process, a map comes with its own copy of the space.
     evaluation.maps += z_maps + [
         replace(m, space=features.space) for maps, _ in fitted for m in maps

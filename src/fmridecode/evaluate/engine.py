@@ -9,6 +9,7 @@ import numpy as np
 
 from fmridecode.evaluate.analysis import Fold, Partition
 from fmridecode.evaluate.methods import Method, Outcome, Problem
+from fmridecode.evaluate.pairs import Pairs
 from fmridecode.evaluate.result import Evaluation
 from fmridecode.evaluate.subject_tests import SubjectTests
 from fmridecode.evaluate.tables import Scored, fold_details, score_row, subject_tables
@@ -28,7 +29,21 @@ class Slice:
     columns: np.ndarray | None = None
 
     def of(self, features: MapFeatures) -> MapFeatures:
-        return features if self.columns is None else features.select(self.columns)
+        if self.columns is not None:
+            features = features.select(self.columns)
+        return features.at(self.key["time"]) if "time" in self.key else features
+
+
+def slices_of(regions: dict[str, np.ndarray], times: Sequence[float]) -> list[Slice]:
+    """Each region at each time. There are none if neither is given."""
+    places = [Slice({"roi": name}, columns) for name, columns in regions.items()]
+    if not times:
+        return places
+    return [
+        Slice(place.key | {"time": time}, place.columns)
+        for place in places or [Slice()]
+        for time in sorted(times)
+    ]
 
 
 def pose(
@@ -56,6 +71,7 @@ def evaluate(
     tests: SubjectTests,
     slices: Sequence[Slice] = (),
     beside: Sequence[Callable[[Problem], Any]] = (),
+    pairs: Pairs | None = None,
 ) -> tuple[Evaluation, list[Any]]:
     """Score and test `methods` on the same folds, in each slice or else in all of the data.
 
@@ -71,14 +87,21 @@ def evaluate(
         def cut(batch: Sequence[Slice]) -> list[tuple[dict[str, Any], MapFeatures]]:
             return [(own.key, own.of(problem.features)) for own in batch]
 
-        work = partial(_score_slices, problem.partition, methods, tests)
+        work = partial(_score_slices, problem.partition, methods, tests, pairs)
         scored = [own for part in spread(work, batches, f"{subject}: slices", cut) for own in part]
         evaluation = Evaluation("within")
     else:
         outcomes, stages, extras = _outcomes(problem, methods, tests, beside, f"{subject}: folds")
-        scored = [_scored({}, problem, m, outcomes[m.name], stages[m.name], tests) for m in methods]
+        scored = [
+            _scored({}, problem, m, outcomes[m.name], stages[m.name], tests, pairs) for m in methods
+        ]
         evaluation = fold_details(subject, problem, outcomes)
     evaluation.tables |= subject_tables(subject, problem.partition, scored)
+    if pairs is not None:
+        measured = [(own.key, own.pairs) for own in scored if own.pairs is not None]
+        keys = [{"subject": subject, **key} for key, _ in measured]
+        table = pairs.table(keys, [measures for _, measures in measured])
+        evaluation.tables["pairs"] = table.drop(columns="method")
     evaluation.extend(tests.described(subject, any(own.null for own in scored)))
     evaluation.notes += [note for method in methods for note in method.describe()]
     return evaluation, extras
@@ -88,6 +111,7 @@ def _score_slices(
     partition: Partition,
     methods: Sequence[Method],
     tests: SubjectTests,
+    pairs: Pairs | None,
     batch: list[tuple[dict[str, Any], MapFeatures]],
 ) -> list[Scored]:
     scored = []
@@ -98,7 +122,7 @@ def _score_slices(
             stages = []
             if forward := tests.forward_of(method):
                 stages = forward.predict(method, range(len(forward.folds)), problem)
-            own = _scored(key, problem, method, outcomes, stages, tests)
+            own = _scored(key, problem, method, outcomes, stages, tests, pairs)
             own.row["n_voxels"] = len(features.space)
             scored.append(own)
     return scored
@@ -154,8 +178,12 @@ def _scored(
     outcomes: list[Outcome],
     stages: Sequence[Outcome | None],
     tests: SubjectTests,
+    pairs: Pairs | None,
 ) -> Scored:
     predicted, evidence = (problem.gathered(outcomes, name) for name in ("predicted", "evidence"))
     row = score_row(method.name, problem.partition, predicted, evidence)
     null: Null | None = tests.null(problem, method, row["score"], predicted, stages)
-    return Scored({"method": method.name, **key}, row, predicted, evidence, null)
+    measures = None
+    if pairs is not None and method.name == pairs.method:
+        measures = pairs.measure(problem.features.patterns, evidence)
+    return Scored({"method": method.name, **key}, row, predicted, evidence, null, measures)

@@ -25,6 +25,7 @@ class Scored:
     predicted: np.ndarray
     evidence: np.ndarray
     null: Null | None
+    pairs: np.ndarray | None = None
 
 
 def score_row(

@@ -64,6 +64,10 @@ class MapFeatures:
         other.atlas = self.atlas and self.atlas.subset(columns)
         return other
 
+    def at(self, time: float) -> Self:
+        """The samples at `time` seconds after their onsets."""
+        raise NotImplementedError("maps have no time course")
+
     def centre(self, cells: np.ndarray) -> Self:
         other = copy(self)
         other.patterns, other.cells = centred(self.patterns, cells), cells

@@ -12,6 +12,7 @@ import pandas as pd
 
 from fmridecode.data.run import Design
 from fmridecode.features.response import companions, neighbour_regressors, responses
+from fmridecode.features.times import interpolation
 from fmridecode.features.trials import are_blocks, streaks
 from fmridecode.kernels.glm import column_basis
 
@@ -21,6 +22,11 @@ _RIDGES = np.geomspace(_LEAST_RIDGE, 1, 13)
 _MOST_INFLATION = 2.0  # of a trial's noise variance, by its separation from its neighbours
 _AUTOCORRELATION = 0.6  # of typical noise, over one second
 _SAME_DURATION = 0.1  # relative
+_MOST_TIME_INFLATION = (
+    1.25  # of a volume's noise variance, by sparing the responses from the filter
+)
+_COMMON_LAGS = (-3.0, -1.5, 0.0, 1.5, 3.0, 4.5)
+_LEAST_SINGULAR = 0.02  # relative: the responses at those lags are nearly collinear
 
 
 @dataclass(frozen=True, eq=False)
@@ -127,11 +133,12 @@ class RunModel:
         gains = np.einsum("ij,ji->i", weights[:n], self._regressors[:, :n])
         return weights[:n] / np.where(gains > 1e-12, gains, np.inf)[:, None]
 
-    def _equalised(self, weights: np.ndarray) -> np.ndarray:
+    def _equalised(self, weights: np.ndarray, shared: np.ndarray | None = None) -> np.ndarray:
         """Weights that give every trial the same common response, and the same noise.
 
         Durations and neighbours change how much of both a trial gets, and a decoder reads either.
         Only the part that holds no common response is rescaled, so one fix cannot undo the other.
+        `shared` reads the common response; by default as the median trial does.
         """
         common = weights @ self._common @ self._common.T
         deviations = weights - common
@@ -140,11 +147,60 @@ class RunModel:
         noise = np.sqrt(np.einsum("ij,ij->i", deviations @ covariance, deviations))
         usual = np.median(noise)
         factors = np.divide(usual, noise, out=np.zeros_like(noise), where=noise > 1e-6 * usual)
-        # A trial that the run hardly saw has huge weights, which must not reach the others.
-        return (
-            deviations * factors[:, None]
-            + np.median(common @ self._common, axis=0) @ self._common.T
-        )
+        if shared is None:
+            # A trial that the run hardly saw has huge weights, which must not reach the others.
+            shared = np.median(common @ self._common, axis=0) @ self._common.T
+        return deviations * factors[:, None] + shared
+
+
+@dataclass(frozen=True, eq=False)
+class TimeModel(RunModel):
+    """A run's model for samples at given times after the onsets. It has no lag.
+
+    Every sample gets the common response of a lone trial of `usual_duration`. That of the run's own
+    trials would tell the run's mix of durations, and so of classes.
+    """
+
+    usual_duration: float = 0.0
+
+    def weights_at(self, time: float) -> np.ndarray:
+        """(n_trials, n_volumes) float32 weights of the usable trials' signal at `time`."""
+        onsets = self.trials["onset"][self.trials["usable"]].to_numpy(float)
+        weights = interpolation(self.design, onsets + time)
+        basis, estimator = self._nuisance_fit
+        weights -= weights @ basis @ estimator
+        lone = responses(np.array(_COMMON_LAGS), np.array(self.usual_duration), np.array([time]))
+        shared = lone @ np.linalg.pinv(self._lagged, _LEAST_SINGULAR)
+        return self._equalised(weights, shared).astype(np.float32)
+
+    @cached_property
+    def _nuisance_fit(self) -> tuple[np.ndarray, np.ndarray]:
+        """A basis of the nuisance, and the rows that estimate it beside a regressor per event.
+
+        A plain filter would take a part of each response for drift, and so leave its negative
+        before the onset, where a decoder reads it.
+        """
+        basis = column_basis(self._nuisance)
+        events = self._regressors / np.linalg.norm(self._regressors, axis=0).clip(min=1e-9)
+        left, singular, _ = np.linalg.svd(events, full_matrices=False)
+        for ridge in _RIDGES:
+            spared = basis - left * (singular**2 / (singular**2 + ridge)) @ (left.T @ basis)
+            estimator = np.linalg.solve(spared.T @ basis, spared.T)
+            added = np.sum(estimator**2) - len(estimator)
+            if 1 + added / (self.design.steady.sum() - len(estimator)) <= _MOST_TIME_INFLATION:
+                break
+        return basis, estimator
+
+    @cached_property
+    def _common(self) -> np.ndarray:
+        return column_basis(self._lagged)
+
+    @cached_property
+    def _lagged(self) -> np.ndarray:
+        """With no lag to find it, the common response may come seconds early or late."""
+        decoded = self.design.events["decoded"].to_numpy()
+        evoked = [self._evoked(lag)[:, decoded].sum(axis=1) for lag in _COMMON_LAGS]
+        return _without(self._nuisance, np.column_stack(evoked))
 
 
 def cut_windows(signal: np.ndarray, first: np.ndarray, window: int) -> np.ndarray:

@@ -9,6 +9,7 @@ import pandas as pd
 from fmridecode.data.question import OWN
 from fmridecode.data.run import Design
 from fmridecode.features.response import companions, responses
+from fmridecode.features.times import covered
 from fmridecode.log import Note
 
 # Events of one condition belong together when the pause between them is at most this, in seconds.
@@ -21,7 +22,7 @@ _RESPONSE_SECONDS = 32
 
 
 def find_trials(
-    designs: Sequence[Design], window: int, samples: str = "windows"
+    designs: Sequence[Design], window: int, samples: str = "windows", times: Sequence[float] = ()
 ) -> tuple[pd.DataFrame, list[str]]:
     """A row per sample, and notes on what was found.
 
@@ -29,7 +30,8 @@ def find_trials(
     `onset`, `duration`, `events` (its rows of the design's events), `first` (the first volume from
     the onset on), `usable`, and the user's own. `usable` is False where the question leaves the
     sample out, and where the run's steady state lacks a part of the `window` volumes from `first`
-    or, where `samples` are not cut as windows, half of the expected response.
+    or, where `samples` are not cut as windows, half of the expected response. With `times`, it
+    must hold each of those instead.
     """
     events = grouped_events(designs)
     sizes = events.groupby(["run_index", "group"])["onset"].transform("size")
@@ -37,7 +39,7 @@ def find_trials(
     # The median lets a rare condition, such as a cue, stand alone between blocks. An oddball
     # design has one frequent condition in long streaks, and must not pass for blocks.
     in_blocks = len(grouped) > 0 and (grouped >= MIN_GROUPED_SHARE).mean() > 0.5
-    return trial_table(events, designs, window, in_blocks, samples)
+    return trial_table(events, designs, window, in_blocks, samples, times)
 
 
 def are_blocks(trials: pd.DataFrame) -> bool:
@@ -80,7 +82,12 @@ def grouped_events(designs: Sequence[Design]) -> pd.DataFrame:
 
 
 def trial_table(
-    events: pd.DataFrame, designs: Sequence[Design], window: int, in_blocks: bool, samples: str
+    events: pd.DataFrame,
+    designs: Sequence[Design],
+    window: int,
+    in_blocks: bool,
+    samples: str,
+    times: Sequence[float] = (),
 ) -> tuple[pd.DataFrame, list[str]]:
     """What `find_trials` returns, once it is known whether events form blocks."""
     if not in_blocks:
@@ -96,12 +103,14 @@ def trial_table(
     answers = _of_most_events(events)
     kept = answers.pop("kept").to_numpy() != ""
     trials = pd.concat([trials, answers.rename(columns={"label": "condition"})], axis=1)
-    windowed = cuts_windows(samples, trials)
+    windowed = cuts_windows(samples, trials) and not times
     first, usable = np.zeros(len(trials), int), np.zeros(len(trials), bool)
     for index, own in trials.groupby("run_index"):
         design = designs[index]
         first[own.index] = np.ceil((own["onset"] - design.start_time) / design.t_r - 1e-6)
-        if windowed:
+        if times:
+            usable[own.index] = covered(design, own["onset"].to_numpy(float), times)
+        elif windowed:
             usable[own.index] = _window_fits(design, first[own.index], window)
         else:
             usable[own.index] = _seen_shares(design, own) >= _LEAST_SEEN
@@ -122,6 +131,8 @@ def trial_table(
     if len(lost := trials[kept & ~usable]):
         named = [f"{t.condition} at {t.onset:g} s in run {t.run}" for t in lost.itertuples()]
         parts = f"{window} volumes" if windowed else "responses"
+        if times:
+            parts = f"times ({min(times):g} to {max(times):g} s)"
         notes.append(
             f"Dropped {len(lost)} {unit} whose {parts} overrun the run or its steady state: "
             f"{'; '.join(named)}."

@@ -1,5 +1,6 @@
 """Samples from time series: patterns, and windows at regions' peak voxels (Gong 2026, 3.2.2)."""
 
+from copy import copy
 from dataclasses import replace
 from typing import Self
 
@@ -12,7 +13,7 @@ from fmridecode.features.centring import centred
 from fmridecode.features.cleaning import clean, nuisance_regressors
 from fmridecode.features.lags import best_lag
 from fmridecode.features.maps import Columns, Kind, MapFeatures
-from fmridecode.features.pooling import RunModel
+from fmridecode.features.pooling import RunModel, TimeModel
 from fmridecode.features.response import neighbour_regressors, responses
 from fmridecode.features.series import Series
 from fmridecode.features.trials import cuts_windows
@@ -30,6 +31,7 @@ class WindowFeatures(MapFeatures):
     """A recording's usable `trials`. It gives up its runs, which are cleaned in place.
 
     Each run's model of the classes is kept, so that the z map of any set of runs is a sum.
+    If `timed`, samples will be taken `at` times after their onsets, which no lag may move.
     """
 
     def __init__(
@@ -39,9 +41,10 @@ class WindowFeatures(MapFeatures):
         window: int,
         high_pass: float,
         kind: str = "auto",
+        timed: bool = False,
     ) -> None:
         self.kind, self.high_pass, self.window = kind, high_pass, window
-        self.windowed = cuts_windows(kind, trials)
+        self.windowed = cuts_windows(kind, trials) and not timed
         timing = trials[["onset", "duration", "events", "first", "usable"]]
         models = {}
         for index, own in timing.groupby(trials["run_index"]):
@@ -53,14 +56,22 @@ class WindowFeatures(MapFeatures):
         n_noise = -(-in_all // len(recording.runs))
         recording.runs.clear()  # so that packing a run frees it
         list(each(lambda i: clean(signals[i], models[i].drifts, models[i].design.steady), models))
-        self.lag = best_lag(list(models.values()), list(signals.values()))
+        self.lag = 0.0 if timed else best_lag(list(models.values()), list(signals.values()))
         self.models = {index: replace(model, lag=self.lag) for index, model in models.items()}
+        self._timed: dict[int, TimeModel] = {}
+        if timed:
+            usual = float(trials["duration"].median())
+            self._timed = {
+                i: TimeModel(m.design, m.trials, m.drifts, usual_duration=usual)
+                for i, m in models.items()
+            }
 
         # Each sample's number among its run's trials.
         self._numbers = trials.groupby("run_index").cumcount()[trials["usable"]].to_numpy()
         self._columns: np.ndarray | None = None
         self._fits: dict[int, tuple[bytes, RunFit]] = {}
         self._cutters: dict[tuple[int, bytes, int], np.ndarray] = {}
+        self._time_weights: dict[float, dict[int, np.ndarray]] = {}
         self._regions: dict[Atlas | None, np.ndarray] = {}
         rows = trials[trials["usable"]].reset_index(drop=True)
         patterns = np.empty((len(rows), len(recording.space)), np.float32)
@@ -97,6 +108,18 @@ class WindowFeatures(MapFeatures):
         other._columns = columns if self._columns is None else self._columns[columns]
         other.residuals = {i: own.take(columns, axis=1) for i, own in self.residuals.items()}
         other._fits, other._regions = {}, {}
+        return other
+
+    def at(self, time: float) -> Self:
+        if time not in self._time_weights:  # they are kept for every region
+            self._time_weights[time] = {i: m.weights_at(time) for i, m in self._timed.items()}
+        other = copy(self)
+        other.patterns = np.empty_like(self.patterns)
+        for index, weights in self._time_weights[time].items():
+            own = self.run_index == index
+            usable = np.flatnonzero(self.models[index].trials["usable"])
+            rows = weights[usable.searchsorted(self._numbers[own])]
+            other.patterns[own] = rows @ self.series[index].read(self._columns)
         return other
 
     def overlapping(self, rows: np.ndarray) -> np.ndarray:

@@ -24,7 +24,7 @@ from fmridecode.sources.source import Sampling, Source
 from fmridecode.sources.table import TableSource
 
 _CLEANING = ("confounds", "high_pass")
-_FOR_RUNS = ("task", "space", "desc", "raw", "samples", "window", *_CLEANING)
+_FOR_RUNS = ("task", "space", "desc", "raw", "samples", "window", "times", *_CLEANING)
 
 
 def as_input(input: Any, settings: ReadingSettings | None = None) -> Path | HeldMaps:

@@ -12,6 +12,7 @@ from dataclasses import dataclass, fields
 from pathlib import Path
 from typing import Any, ClassVar, Literal, TypeVar
 
+from fmridecode.errors import InputError
 from fmridecode.settings.groups import (
     Alignment,
     Cleaning,
@@ -119,6 +120,9 @@ class WithinSettings(
         read=read_rois,
         typed=tuple[str, ...] | None,
     )
+    times: tuple[float, ...] = option(
+        (), "Score each of these times, in seconds after the onset.", least=-600, most=600
+    )
     decoder: Any = option(
         None,
         "Decoders to compare on the same folds. "
@@ -136,10 +140,14 @@ class WithinSettings(
         "Default: a quick test of each, mostly by predicting runs from earlier ones.",
     )
 
+    def __post_init__(self) -> None:
+        if self.times and self.samples != "auto":
+            raise InputError("With --times a sample is the signal at a time. Leave out --samples.")
+
     @property
     def decoders(self) -> dict[str, Any]:
         """What runs, by its name in the tables: a built-in decoder's name, or an estimator."""
-        plain = self.rois is None and not self.numeric
+        plain = self.rois is None and not self.times and not self.numeric
         default = ("ensemble", "svm", "linear") if plain else ("ensemble",)
         return read_decoders(default if self.decoder is None else self.decoder, Path())
 
@@ -222,6 +230,10 @@ class StudySettings(Search, Sampling, Split, Question, Voxels, Cluster, Seed, Re
 @dataclass(frozen=True, kw_only=True)
 class CheckSettings(SubjectFolds, Alignment, WithinSettings):
     """The options of `within`, and those that decide what a group needs."""
+
+    def __post_init__(self) -> None:
+        Alignment.__post_init__(self)
+        WithinSettings.__post_init__(self)
 
 
 AcrossMethod = Literal[

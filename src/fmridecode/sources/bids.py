@@ -60,7 +60,9 @@ class BidsSource(BidsStudy, Source):
         designs = [run.design for run in recording.runs]
         trials = self._trials(subject, designs, notes)
         high_pass = high_pass_cutoff(sampling.high_pass, designs, notes)
-        features = WindowFeatures(recording, trials, sampling.window, high_pass, sampling.samples)
+        features = WindowFeatures(
+            recording, trials, sampling.window, high_pass, sampling.samples, bool(sampling.times)
+        )
         if features.lag:
             when = f"{abs(features.lag):g} s {'later' if features.lag > 0 else 'earlier'}"
             sentence = f"The response came {when} than the events predict, and was modelled so."
@@ -111,7 +113,8 @@ class BidsSource(BidsStudy, Source):
         return [self._participants.of(subject)]
 
     def _trials(self, subject: str, designs: list[Design], notes: list[str]) -> pd.DataFrame:
-        trials, found = find_trials(designs, self._sampling.window, self._sampling.samples)
+        sampling = self._sampling
+        trials, found = find_trials(designs, sampling.window, sampling.samples, sampling.times)
         for sentence in found:
             note(notes, sentence)
         return trials.assign(subject=subject)

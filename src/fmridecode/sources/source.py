@@ -22,6 +22,7 @@ class Sampling:
     samples: str = "auto"
     window: int = 9
     high_pass: float | None = None
+    times: tuple[float, ...] = ()
 
 
 class Source(ABC):

@@ -49,6 +49,7 @@ def decoding_seconds(
         count = sum(_NAMED_REGIONS.get(name, 1) for name in _named(settings, subject)) or 1
         regions = [columns / count] * count
     sizes = [replace(size, columns=min(own, columns)) for own in regions or [columns]]
+    sizes *= len(settings.times) or 1
     seconds = sum(
         _PER_REGION + _tested_seconds(name, decoder, own, partition, settings)
         for name, decoder in decoders.items()
