@@ -24,7 +24,7 @@ from fmridecode.parallel import workers
 
 SPACE = VolumeSpace.from_mask(np.ones((4, 4, 2), bool), np.eye(4))
 TIMES = (-2.0, 0.0, 3.0, 6.0, 9.0)
-N_RUNS, N_TRIALS, N_VOLUMES, N_SUBJECTS = 4, 16, 80, 6
+N_RUNS, N_TRIALS, N_VOLUMES, N_SUBJECTS = 4, 16, 80, 8
 
 
 def run(rng: np.random.Generator, name: str, pattern: np.ndarray) -> Run:
@@ -40,17 +40,17 @@ def run(rng: np.random.Generator, name: str, pattern: np.ndarray) -> Run:
     return Run(design, values.astype(np.float32))
 
 
-def subject(rng: np.random.Generator, name: str, decoders: list[str], count: int) -> Evaluation:
+def subject(rng: np.random.Generator, name: str) -> Evaluation:
     pattern = 2 * rng.normal(size=len(SPACE))
     runs = [run(rng, str(number), pattern) for number in range(N_RUNS)]
     trials, _ = find_trials([own.design for own in runs], 9, "auto", TIMES)
     features = WindowFeatures(Recording(name, runs, SPACE), trials, 9, 128.0, timed=True)
     problem, _ = pose(features, Analysis().split(features.rows, []), True, [])
-    methods = [method_named(own, own, Budget(1, "short", 1, 2, 0)) for own in decoders]
-    tests = SubjectTests.none(problem.partition)
-    if count:
-        tests = SubjectTests.plan(name, problem.partition, count, 0, 0, False)
-        tests = tests.staged(problem, methods, True, rng)
+    methods = [
+        method_named(own, own, Budget(1, "short", 1, 2, 0)) for own in ("ensemble", "linear")
+    ]
+    tests = SubjectTests.plan(name, problem.partition, 199, 0, 0, False)
+    tests = tests.staged(problem, methods, True, rng)
     return evaluate(name, problem, methods, tests, slices_of({}, TIMES))[0]
 
 
@@ -59,19 +59,24 @@ def passed(table: pd.DataFrame) -> pd.Series:
 
 
 def main(n_draws: int) -> None:
-    rng, own, groups, means = np.random.default_rng(0), [], [], []
-    for draw in range(n_draws):
-        group = subject(rng, f"{draw}", ["ensemble", "linear"], 199)
-        own.append(passed(group.scores))
-        for number in range(1, N_SUBJECTS):
-            group.extend(subject(rng, f"{draw}-{number}", ["linear"], 0))
+    """Each draw is a new subject. Groups are drawn from those, and so share some subjects."""
+    rng, subjects, groups = np.random.default_rng(0), [], []
+    for number in range(n_draws):
+        subjects.append(subject(rng, str(number)).scores)
+        if number % 50 == 49:
+            print(
+                number + 1,
+                "subjects:",
+                pd.DataFrame(map(passed, subjects)).mean().to_dict(),
+                flush=True,
+            )
+    for _ in range(n_draws):
+        scores = pd.concat([subjects[i] for i in rng.choice(n_draws, N_SUBJECTS, replace=False)])
+        group = Evaluation("within", {"scores": scores.reset_index(drop=True)})
         add_group_tests(group, {})
         groups.append(passed(group.tables["group"]))
-        means.append(group.tables["group"].set_index("time")["score"])
-        if draw % 20 == 19:
-            shares = pd.DataFrame(own).mean().to_dict(), pd.DataFrame(groups).mean().to_dict()
-            print(draw + 1, "draws; subject, group:", *shares, flush=True)
-    print("Mean score by time:", pd.DataFrame(means).mean().round(3).to_dict())
+    print("Groups:", pd.DataFrame(groups).mean().to_dict())
+    print(pd.concat(subjects).groupby(["method", "time"])["score"].mean().unstack().round(3))
 
 
 if __name__ == "__main__":

@@ -82,7 +82,9 @@ def _decode(
     count, n_refits = cheap_count(settings.permutations), settings.permutations or 0
     regions = load_regions(settings.rois, subject, features.space, notes) if settings.rois else {}
     slices, pairs = slices_of(regions, settings.times), None
-    if not settings.times and (lead := lead_method(decoders)):
+    if settings.covariates and not (settings.times or settings.numeric):
+        notes.append("pairs.tsv was left out, as its distances would keep the covariates' effect.")
+    elif not settings.times and (lead := lead_method(decoders)):
         pairs = Pairs.plan(lead, partition, len(regions) or 1, notes)
     tests = SubjectTests.plan(subject, partition, count, settings.seed, n_refits, not slices)
     tests = tests.staged(problem, methods, settings.centre_runs, generator(settings.seed, subject))

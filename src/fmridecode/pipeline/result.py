@@ -13,7 +13,7 @@ from fmridecode.pipeline.outputs.folder import REPORT, Outputs
 from fmridecode.pipeline.outputs.formats import table_bytes
 from fmridecode.report.text.metric import metric_of
 from fmridecode.report.text.notes import gathered_notes
-from fmridecode.report.text.overall import by_region, lead_method, overall, ranked
+from fmridecode.report.text.overall import is_sliced, lead_method, overall, ranked
 from fmridecode.report.text.summary import summary
 from fmridecode.report.text.wording import p_text
 from fmridecode.settings.commands import Settings
@@ -22,7 +22,7 @@ if TYPE_CHECKING:
     from fmridecode.report.page import Report
 
 _PRINTED_COLUMNS = [
-    *("subject", "method", "roi", "accuracy", "balanced_accuracy", "auc"),
+    *("subject", "method", "roi", "time", "accuracy", "balanced_accuracy", "auc"),
     *("r", "cosine", "r2", "mae"),
     *("ci_low", "ci_high", "chance", "p_value", "p_corrected", "significant"),
 ]
@@ -58,8 +58,8 @@ class Result(Evaluation):
         if self.command == "study":
             return self.tables["study"][["method", "balanced_accuracy", "f1", "search_error"]]
         scores = self.tables.get("scores", pd.DataFrame())
-        if by_region(self):
-            scores = _printed_regions(self)
+        if is_sliced(self):
+            scores = _printed_slices(self)
         elif len(scores) > _PRINTED_ROWS or (len(scores) and self.command == "across"):
             scores = pd.DataFrame(overall(self)).drop(columns="p_corrected")
         if metric_of(scores).numeric:  # the score goes by its metric's name
@@ -79,8 +79,10 @@ class Result(Evaluation):
         scores = self._printed_scores
         for name in scores.columns.intersection(["p_value", "p_corrected"]):
             scores[name] = scores[name].map(p_text, na_action="ignore")
+        if "time" in scores:
+            scores["time"] = scores["time"].map("{:g}".format)
         table = scores.to_string(index=False, na_rep="n/a", float_format="{:z.3f}".format)
-        if by_region(self) and (hidden := len(overall(self)) - len(scores)):
+        if is_sliced(self) and (hidden := len(overall(self)) - len(scores)):
             table += f"\n... and {hidden:,} more rows in the tables."
         paragraphs = [
             "\n".join(f"Note: {note}" for note in gathered_notes(self)),
@@ -100,7 +102,7 @@ class Result(Evaluation):
         )
 
 
-def _printed_regions(result: Result) -> pd.DataFrame:
+def _printed_slices(result: Result) -> pd.DataFrame:
     rows = overall(result)
     if len(rows) > _PRINTED_ROWS:
         lead = lead_method(row["method"] for row in rows)

@@ -15,22 +15,24 @@ from fmridecode.report.sections import across, aligned, people, predicted, searc
 from fmridecode.report.sections import common as sections
 from fmridecode.report.sections.nulls import nulls
 from fmridecode.report.sections.numbers import numbers
+from fmridecode.report.sections.pairs import pairs
 from fmridecode.report.sections.region_scores import region_scores
 from fmridecode.report.sections.regions import regions
 from fmridecode.report.sections.subjects import brains, subjects
+from fmridecode.report.sections.times import times
 from fmridecode.report.text.methods import methods
 from fmridecode.report.text.metric import METRICS, NO_VALUE
 from fmridecode.report.text.summary import summary
 from fmridecode.report.text.wording import counted, p_text, subject_title
 from fmridecode.stats.null import significant
 
-_SCORES = (sections.failures, region_scores, sections.scores, sections.by_subject, numbers)
+_SCORES = (sections.failures, times, region_scores, sections.scores, sections.by_subject, numbers)
 _CLOSING = (sections.notes, methods, sections.settings)
 # By command: the page's title, and what builds its sections.
 PAGES = {
     "within": (
         "Decoding within subjects",
-        (*_SCORES, sections.conditions, nulls, brains, regions, subjects, *_CLOSING),
+        (*_SCORES, sections.conditions, pairs, nulls, brains, regions, subjects, *_CLOSING),
     ),
     "across": (
         "Decoding across subjects",

@@ -55,7 +55,7 @@ def method_rows(
     lowest: float = 0.0,
 ) -> tuple[Figure, Axes]:
     """Empty axes of scores, with a row per label from the top down."""
-    labels = [_shortened(label) for label in labels]
+    labels = [shortened(label) for label in labels]
     left = max(2.1, 0.2 + LETTER_WIDTH * max(map(len, labels)))
     figure, axes = blank_chart(height=0.85 + row_height * len(labels), left=left, right=right)
     axes.axvline(chance, color=MUTED, linestyle="--", linewidth=1)
@@ -124,11 +124,11 @@ def search_chart(trace: pd.DataFrame) -> Figure:
     return figure
 
 
-def _shortened(label: str) -> str:
+def shortened(label: str, longest: int = MAX_LABEL) -> str:
     """The middle goes, because names of regions differ at either end. SVG has no control codes."""
     label = "".join(char if char.isprintable() or char == "\n" else " " for char in label)
-    half = MAX_LABEL // 2
-    return label if len(label) <= MAX_LABEL else f"{label[: half - 1]}…{label[-half:]}"
+    half = longest // 2
+    return label if len(label) <= longest else f"{label[: half - 1]}…{label[-half:]}"
 
 
 def _test_mark(difference: float, p_value: float) -> str:

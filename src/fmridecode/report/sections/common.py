@@ -13,7 +13,7 @@ from fmridecode.report.figures.charts import score_chart, subject_chart
 from fmridecode.report.figures.gallery import Gallery
 from fmridecode.report.text.metric import metric_of
 from fmridecode.report.text.notes import gathered_notes
-from fmridecode.report.text.overall import best_region, by_region, lead_method, overall
+from fmridecode.report.text.overall import best_region, best_slice, is_sliced, lead_method, overall
 
 MAX_MATRIX = 40  # conditions; a larger matrix cannot be read, and grows with the square
 MAX_CONFUSIONS = 20
@@ -37,7 +37,7 @@ def failures(evaluation: Evaluation, gallery: Gallery) -> Section | None:
 
 
 def scores(evaluation: Evaluation, gallery: Gallery) -> Section | None:
-    if "scores" not in evaluation.tables or by_region(evaluation):
+    if "scores" not in evaluation.tables or is_sliced(evaluation):
         return None
     table, rows = evaluation.scores, overall(evaluation)
     comparisons = evaluation.tables.get("comparisons")
@@ -53,7 +53,7 @@ def scores(evaluation: Evaluation, gallery: Gallery) -> Section | None:
 
 def by_subject(evaluation: Evaluation, gallery: Gallery) -> Section | None:
     table = evaluation.tables.get("scores")
-    if table is None or table["subject"].nunique() == 1 or by_region(evaluation):
+    if table is None or table["subject"].nunique() == 1 or is_sliced(evaluation):
         return None
     lead = lead_method(table["method"])
     beside = next((m for m in table["method"] if m in (BASELINE, "linear") and m != lead), None)
@@ -75,6 +75,7 @@ def conditions(evaluation: Evaluation, gallery: Gallery) -> Section | None:
     content = {
         "method": predictions["method"].iloc[0],
         "region": best_region(evaluation),
+        "time": best_slice(evaluation).get("time"),
         "n_subjects": predictions["subject"].nunique(),
         "confusions": confusions(predictions),
     }
@@ -95,13 +96,13 @@ def settings_section(values: dict[str, Any]) -> Section:
 
 
 def lead_predictions(evaluation: Evaluation) -> pd.DataFrame | None:
-    """Those of the lead method, in its best region if there are regions."""
+    """Those of the lead method, in its best region and at its best time, if there are any."""
     if "predictions" not in evaluation.tables:
         return None
     table = evaluation.predictions
     method = lead_method(table["method"].unique())
-    if by_region(evaluation):
-        table = table[table["roi"] == best_region(evaluation)]
+    for key, value in best_slice(evaluation).items():
+        table = table[table[key] == value]
     return None if method is None else table[table["method"] == method]
 
 

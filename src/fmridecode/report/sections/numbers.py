@@ -8,7 +8,7 @@ from fmridecode.report.figures.charts import WIDTH, plain_axes
 from fmridecode.report.figures.gallery import ACCENT, INK, MUTED, Gallery
 from fmridecode.report.sections.common import Section, lead_predictions
 from fmridecode.report.text.metric import metric_of
-from fmridecode.report.text.overall import best_region
+from fmridecode.report.text.overall import best_region, best_slice
 
 HEIGHT, SIDE = 4.0, 3.3  # inches
 N_BINS = 36
@@ -26,6 +26,7 @@ def numbers(evaluation: Evaluation, gallery: Gallery) -> Section | None:
     content = {
         "method": table["method"].iloc[0],
         "region": best_region(evaluation),
+        "time": best_slice(evaluation).get("time"),
         "n_subjects": table["subject"].nunique(),
         "period": period,
         "chart": gallery.add(prediction_chart(true, predicted, period), "predicted"),

@@ -10,14 +10,14 @@ from fmridecode.report.figures.gallery import Gallery
 from fmridecode.report.figures.region_charts import named_chart, ranked_chart
 from fmridecode.report.sections.common import Section
 from fmridecode.report.text.metric import Metric, metric_of
-from fmridecode.report.text.overall import Row, by_region, lead_method, overall, ranked
+from fmridecode.report.text.overall import Row, by_region, by_time, lead_method, overall, ranked
 
 MAX_NAMED = 30  # with more regions, a chart has no room for their names
 N_BEST = 15
 
 
 def region_scores(evaluation: Evaluation, gallery: Gallery) -> Section | None:
-    if not by_region(evaluation):
+    if not by_region(evaluation) or by_time(evaluation):
         return None
     names, rows = list(evaluation.scores["method"].unique()), overall(evaluation)
     lead = lead_method(names)

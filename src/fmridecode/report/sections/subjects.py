@@ -20,7 +20,7 @@ from fmridecode.report.figures.gallery import Gallery
 from fmridecode.report.sections.common import Section, confusions, lead_predictions
 from fmridecode.report.sections.regions import lead_regions, strongest
 from fmridecode.report.text.metric import metric_of
-from fmridecode.report.text.overall import by_region
+from fmridecode.report.text.overall import is_sliced
 
 # These keep a page to about two megabytes, whatever the size of the study.
 MAX_SUBJECTS = 6
@@ -56,7 +56,7 @@ def brains(evaluation: Evaluation, gallery: Gallery) -> Section | None:
 def subjects(evaluation: Evaluation, gallery: Gallery) -> Section | None:
     """Each subject's confusions and chosen settings, and the course of the first one's searches."""
     predictions = lead_predictions(evaluation)
-    if predictions is None or by_region(evaluation) or metric_of(evaluation.scores).numeric:
+    if predictions is None or is_sliced(evaluation) or metric_of(evaluation.scores).numeric:
         return None
     names, details = list(predictions["subject"].unique()), list[dict[str, Any]]()
     for name in names[:MAX_SUBJECTS]:

@@ -7,7 +7,8 @@ from fmridecode.evaluate.comparisons import REFERENCE
 from fmridecode.evaluate.result import Evaluation
 from fmridecode.evaluate.significance import confounded_subjects, forward_methods
 from fmridecode.report.text.metric import metric_of
-from fmridecode.report.text.overall import Row, by_region, lead_method, overall, ranked
+from fmridecode.report.text.overall import Row, by_region, by_time, lead_method, overall, ranked
+from fmridecode.report.text.times import over_time
 from fmridecode.report.text.wording import counted, failed, opening, p_equals, too_few
 from fmridecode.stats.group import prevalence_low
 from fmridecode.stats.null import ALPHA, significant
@@ -21,8 +22,11 @@ def decoded(evaluation: Evaluation) -> str:
         return "Only circular scores were computed, and they are inflated by construction."
     rows = [row for row in overall(evaluation) if row["method"] == method]
     scores = evaluation.scores[evaluation.scores["method"] == method]
-    if by_region(evaluation):
-        sentences = _regions(evaluation, rows, scores)
+    if by_time(evaluation):
+        sentences = over_time(evaluation, rows, scores["subject"].nunique())
+        sentences.append(_own_corrected_tests(scores, "time"))
+    elif by_region(evaluation):
+        sentences = [*_regions(evaluation, rows, scores), _own_corrected_tests(scores, "region")]
     else:
         sentences = [_whole(evaluation, rows[0]), _own_tests(evaluation, rows[0])]
     if method in forward_methods(evaluation):
@@ -104,17 +108,20 @@ def _regions(evaluation: Evaluation, rows: list[Row], scores: pd.DataFrame) -> l
     which = "The best region" if len(rows) > 1 else "The region"
     caveat = "; as the best of several, that score is optimistic" if len(rows) > 1 else ""
     metric = metric_of(scores)
-    sentences = [
+    return [
         f"{opening(evaluation)} {best['method']} decoder {did}{failed(evaluation, 'decoded')}.",
         f"{which} is {best['roi']}, with a {'mean ' if best['n_subjects'] > 1 else ''}"
         f"{metric.name} of {metric.text(best['score'])}{test}, where chance is "
         f"{metric.text(best['chance'])}{caveat}.",
     ]
+
+
+def _own_corrected_tests(scores: pd.DataFrame, noun: str) -> str:
     least = scores.groupby("subject")["p_corrected"].min().dropna()
-    if n_subjects > 1 and len(least):
-        found = _k_of_n(int(significant(least).sum()), len(least))
-        sentences.append(f"Some region passes the subject's own corrected test in {found}.")
-    return sentences
+    if scores["subject"].nunique() == 1 or least.empty:
+        return ""
+    found = _k_of_n(int(significant(least).sum()), len(least))
+    return f"Some {noun} passes the subject's own corrected test in {found}."
 
 
 def _why_untested(evaluation: Evaluation) -> str:

@@ -38,6 +38,14 @@ def by_region(evaluation: Evaluation) -> bool:
     return "roi" in evaluation.scores
 
 
+def by_time(evaluation: Evaluation) -> bool:
+    return "time" in evaluation.scores
+
+
+def is_sliced(evaluation: Evaluation) -> bool:
+    return bool(slice_keys(evaluation.scores))
+
+
 def overall(evaluation: Evaluation) -> list[Row]:
     """A row per method and region: means, and the inference of the group or the one subject.
 
@@ -69,10 +77,14 @@ def ranked(rows: Iterable[Row]) -> list[Row]:
     return sorted(rows, key=lambda row: (not significant(row["p_corrected"]), -row["score"]))
 
 
-def best_region(evaluation: Evaluation) -> str | None:
-    """That of the lead method, or None without regions."""
-    if not by_region(evaluation):
-        return None
+def best_slice(evaluation: Evaluation) -> dict[str, Any]:
+    """The `roi` and `time` at which the lead method does best, as far as there are any."""
+    if "scores" not in evaluation.tables or not is_sliced(evaluation):
+        return {}
     method = lead_method(evaluation.scores["method"].unique())
     rows = ranked(row for row in overall(evaluation) if row["method"] == method)
-    return rows[0]["roi"] if rows else None
+    return {key: rows[0][key] for key in slice_keys(evaluation.scores)} if rows else {}
+
+
+def best_region(evaluation: Evaluation) -> str | None:
+    return best_slice(evaluation).get("roi")
