@@ -59,11 +59,12 @@ def test_the_page_leads_with_the_template_though_another_method_wins(make_across
     text = text_of(report.html)
     assert (
         "The template-ot decoder reached a mean balanced accuracy of 70.0% in 4 subjects, where "
-        "chance is 25.0%; that is 10.0 points above anatomical alignment (corrected p = 0.207); "
+        "chance is 25.0%; that is 10.0 points above anatomical alignment (95% CI of the gain "
+        "-9.8 to +29.8; p = 0.207; 3 of 4 subjects improved and none got worse); "
         "each subject's own alignment maps alone give 75.0%."
     ) in text
-    assert "template-ot anatomical +10.0 1.60 3 0.207 0.207" in text
-    assert "pairwise-ot anatomical +30.0 48.11 3 < 0.001 < 0.001" in text
+    assert "template-ot anatomical +10.0 3 of 4 0 -9.8 to +29.8 1.60 3 0.207 not needed" in text
+    assert "pairwise-ot anatomical +30.0 4 of 4 0 +28.0 to +32.0 48.11 3 < 0.001 < 0.001" in text
     assert "the template includes the test subject's alignment maps" in text
     assert "3 of 4 conditions" in text
     assert "<b>" not in report.html
@@ -75,8 +76,11 @@ def test_the_page_leads_with_the_template_though_another_method_wins(make_across
 
 def test_a_loss_that_cannot_be_tested(make_across):
     evaluation = make_across(accuracy={"anatomical": [0.6] * 4, "template-ot": [0.5] * 4})
-    assert "10.0 points below anatomical alignment (untested)." in summary(evaluation)
-    assert "template-ot anatomical -10.0 untested" in text_of(render(evaluation).html)
+    assert (
+        "10.0 points below anatomical alignment (untested; 0 of 4 subjects improved and 4 got "
+        "worse)."
+    ) in summary(evaluation)
+    assert "template-ot anatomical -10.0 0 of 4 4 untested" in text_of(render(evaluation).html)
 
 
 def test_without_the_baseline_nothing_is_compared(make_across):

@@ -118,7 +118,7 @@ def _place(study: Source, group: Group, seed: int) -> Place | None:
 def _lead_with(place: Place, evaluation: Evaluation) -> None:
     """A method may gain by reading the place better, so comparisons lose their tests as well."""
     evaluation.tables["place"] = pd.DataFrame([{"subject": None, **asdict(place)}])
-    evaluation.tables["comparisons"][["p_value", "p_holm"]] = np.nan
+    evaluation.tables["comparisons"][["p_value", "p_holm", "ci_low", "ci_high"]] = np.nan
 
 
 def _remembering(

@@ -4,12 +4,36 @@ import numpy as np
 import pandas as pd
 from scipy.special import stdtr
 
+from fmridecode.stats.intervals import group_interval
 from fmridecode.stats.subject_folds import corrected_error
 
 BASELINE = "anatomical"
 REFERENCE = "own-maps"
+# The answer quotes the first of these that was run, whatever the scores.
+HEADLINE_ORDER = (
+    "template-auto",
+    "template-ot",
+    "template-procrustes",
+    "pairwise-ot",
+    "pairwise-procrustes",
+)
 MIN_FOLDS = 3
 ROUNDING = 1e-9
+_COLUMNS = [
+    "method",
+    "baseline",
+    "difference",
+    "t",
+    "dof",
+    "p_value",
+    "p_holm",
+    "headline",
+    "ci_low",
+    "ci_high",
+    "n_subjects",
+    "n_improved",
+    "n_worse",
+]
 
 
 def paired_tests(scores: pd.DataFrame, baseline: str = BASELINE) -> pd.DataFrame:
@@ -18,29 +42,44 @@ def paired_tests(scores: pd.DataFrame, baseline: str = BASELINE) -> pd.DataFrame
     Folds share training subjects, so their differences are correlated and a plain t test finds too
     much: see `corrected_error`. Without a column ``fold``, each subject is one.
 
-    Returns method, baseline, difference, t, dof, p_value and p_holm (corrected over the rows).
-    The t and p values are NaN with fewer than three folds, or where the difference is the same
-    in all of them. ``own-maps`` is a reference and has no row.
+    The `headline` comparison is named in advance, so its `p_holm` is its `p_value`. Holm's
+    correction covers the other rows. `ci_low` and `ci_high` bound the difference at 95%,
+    uncorrected. They, t and the p values are NaN with fewer than three folds, or where the
+    difference is the same in all of them. ``own-maps`` is a reference and has no row.
     """
     methods = list(scores["method"].unique())
     tested = [name for name in methods if baseline in methods and name not in (baseline, REFERENCE)]
     folded = scores.assign(fold=scores.get("fold", scores["subject"]))
     accuracy = folded.pivot(index=["subject", "fold"], columns="method", values="balanced_accuracy")
     rows = [
-        (name, baseline, *_corrected_test((accuracy[name] - accuracy[baseline]).dropna()))
+        {"method": name, "baseline": baseline}
+        | _comparison((accuracy[name] - accuracy[baseline]).dropna())
         for name in tested
     ]
-    table = pd.DataFrame(rows, columns=["method", "baseline", "difference", "t", "dof", "p_value"])
-    return table.assign(p_holm=holm(table["p_value"].to_numpy(float)))
+    table = pd.DataFrame(rows, columns=_COLUMNS)
+    headline = table["method"] == next((name for name in HEADLINE_ORDER if name in tested), None)
+    p_holm = table["p_value"].to_numpy(float, copy=True)
+    p_holm[~headline] = holm(p_holm[~headline])
+    return table.assign(p_holm=p_holm, headline=headline)
 
 
-def _corrected_test(differences: pd.Series) -> tuple[float, float, int, float]:
-    folds, mean = differences.index.get_level_values("fold"), differences.mean()
+def _comparison(differences: pd.Series) -> dict[str, float]:
+    folds, gains = differences.index.get_level_values("fold"), differences.to_numpy()
+    row = {
+        "difference": differences.mean(),
+        "dof": max(folds.nunique() - 1, 0),
+        "n_subjects": len(gains),
+        "n_improved": np.sum(gains > ROUNDING),
+        "n_worse": np.sum(gains < -ROUNDING),
+    }
     if folds.nunique() < MIN_FOLDS:
-        return mean, np.nan, max(folds.nunique() - 1, 0), np.nan
-    error, dof = corrected_error(differences.to_numpy(), folds.to_numpy())
-    t = mean / error if error > ROUNDING else np.nan
-    return mean, t, dof, 2 * stdtr(dof, -abs(t))
+        return row
+    error, dof = corrected_error(gains, folds.to_numpy())
+    if error <= ROUNDING:
+        return row
+    t = gains.mean() / error
+    low, high = group_interval(gains, folds.to_numpy(), lowest=-1.0)
+    return row | {"t": t, "p_value": 2 * stdtr(dof, -abs(t)), "ci_low": low, "ci_high": high}
 
 
 def holm(p_values: np.ndarray) -> np.ndarray:

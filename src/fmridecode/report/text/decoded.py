@@ -143,8 +143,17 @@ def _gain(evaluation: Evaluation, method: str) -> str:
     test = tests.set_index("method").loc[method]
     points, p_value = round(100 * test["difference"], 1), test["p_holm"]
     gain = f"{abs(points)} points {'above' if points > 0 else 'below'}" if points else "level with"
-    verdict = "untested" if np.isnan(p_value) else f"corrected {p_equals(p_value)}"
-    return f"; that is {gain} {test['baseline']} alignment ({verdict})"
+    support = ["untested"]
+    if not np.isnan(p_value):
+        support = [
+            f"95% CI of the gain {100 * test['ci_low']:+.1f} to {100 * test['ci_high']:+.1f}",
+            p_equals(p_value) if test["headline"] else f"corrected {p_equals(p_value)}",
+        ]
+    support.append(
+        f"{test['n_improved']} of {counted(test['n_subjects'], 'subject')} improved "
+        f"and {test['n_worse'] or 'none'} got worse"
+    )
+    return f"; that is {gain} {test['baseline']} alignment ({'; '.join(support)})"
 
 
 def _own_maps(evaluation: Evaluation, method: str) -> str:

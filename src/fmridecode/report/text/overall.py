@@ -6,16 +6,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from fmridecode.evaluate.comparisons import BASELINE
+from fmridecode.evaluate.comparisons import BASELINE, HEADLINE_ORDER
 from fmridecode.evaluate.result import Evaluation, is_circular
 from fmridecode.evaluate.significance import slice_keys
 from fmridecode.stats.null import significant
 
-PREFERRED = (
-    *("ensemble", "ensemble-paper"),
-    *("template-auto", "template-ot", "template-procrustes"),
-    *("pairwise-ot", "pairwise-procrustes", BASELINE),
-)
+PREFERRED = ("ensemble", "ensemble-paper", *HEADLINE_ORDER, BASELINE)
 _MEANS = [
     *("score", "r2", "mae", "chance", "n_voxels"),
     *("accuracy", "balanced_accuracy", "auc", "precision", "recall", "f1"),
