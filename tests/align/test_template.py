@@ -35,10 +35,28 @@ def test_piecewise_passes_background_and_counts_what_it_leaves(group, method):
     assert (model.n_excluded_, model.n_unaligned_) == (1, 2)
 
 
-def test_a_huge_parcel_is_refused():
-    maps = np.zeros((2, 50_000))
-    with pytest.raises(InputError, match=r"50,000 voxels.*GB.*finer atlas"):
-        Piecewise(OptimalTransport(), np.ones(50_000)).fit(maps, maps)
+def test_a_huge_parcel_is_split_into_compact_pieces_and_the_others_stay(rng):
+    shape = (13, 20, 20)
+    places = rng.permutation(np.indices(shape).reshape(3, -1).T)
+    labels = np.select([places[:, 0] < 12, places[:, 1] < 12, places[:, 1] < 18], [-4, -4, -2])
+    source = rng.standard_normal((3, len(labels)))
+    model = Piecewise(Procrustes(), labels, places).fit(source, 2 * source)
+    kept, *pieces = (columns for columns, _ in model.mapping_.parts)
+    np.testing.assert_array_equal(kept, np.flatnonzero(labels == -2))
+    np.testing.assert_array_equal(np.sort(np.concatenate(pieces)), np.flatnonzero(labels == -4))
+    assert all(np.prod(np.ptp(places[own], axis=0) + 1) < 2 * len(own) for own in pieces)
+    np.testing.assert_allclose(model.transform(source)[:, labels != 0], 2 * source[:, labels != 0])
+    assert "became 25 compact pieces" in model.notes_[0]
+
+
+def test_a_template_keeps_the_pieces_of_a_huge_parcel(rng):
+    subjects = list(rng.standard_normal((2, 3, 5200)))
+    template = Template(OptimalTransport(), np.ones(5200)).fit(subjects)
+    reopened = Template.from_archive(template.to_archive())
+    assert np.bincount(reopened.parcels_)[2:].tolist() == [200] * 26
+    assert "26 stretches of columns" in reopened.notes_[0]
+    with pytest.raises(InputError, match=r"5,200 voxels.*GB.*Piecewise"):
+        OptimalTransport().fit(*subjects)
 
 
 @pytest.mark.parametrize("method", METHODS)

@@ -142,10 +142,10 @@ def paired_maps(subjects: Any, n_voxels: int | None = None) -> list[Any]:
     return [maps if maps.dtype == dtype else np.asarray(maps, dtype) for maps in arrays]
 
 
-def check_parcel_size(n_voxels: int, name: str = "The region") -> None:
+def check_parcel_size(n_voxels: int) -> None:
     if n_voxels > MAX_PARCEL:
         raise InputError(
-            f"{name} has {n_voxels:,} voxels; at most {MAX_PARCEL:,} are aligned together. "
+            f"The region has {n_voxels:,} voxels; at most {MAX_PARCEL:,} are aligned together. "
             f"Its transport plan alone would take {4e-9 * n_voxels**2:.1f} GB for each subject. "
-            "Use a finer atlas, or none, so that the mask is cut into compact parcels."
+            "Use Piecewise or Template, which split it."
         )

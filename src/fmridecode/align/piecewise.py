@@ -15,29 +15,15 @@ from fmridecode.align.base import (
     Mapping,
     Parcel,
     as_maps,
-    check_parcel_size,
     paired_maps,
 )
+from fmridecode.align.parcels import check_parcels, split_large
 from fmridecode.data.atlas import Atlas
 from fmridecode.errors import InputError
 from fmridecode.parallel import each
 
 BATCH_COLUMNS = 2048
 _SAMPLED_COLUMNS = 8192
-
-
-def check_parcels(parcels: Any) -> np.ndarray:
-    """Integer labels, one per column, of parcels that are small enough to align."""
-    labels = np.asarray(parcels)
-    numeric = labels.dtype.kind in "biuf" and np.isfinite(labels).all()
-    if labels.ndim != 1 or not numeric or (np.abs(labels - np.rint(labels * 1.0)) > 1e-3).any():
-        raise InputError("parcels must be one whole number per column, with 0 for background.")
-    labels = np.rint(labels * 1.0).astype(np.int64)
-    names, sizes = np.unique(labels[labels != 0], return_counts=True)
-    if not len(names):
-        raise InputError("All columns are background (label 0). Give at least one parcel.")
-    check_parcel_size(int(sizes.max()), f"Parcel {names[sizes.argmax()]}")
-    return labels
 
 
 @dataclass(frozen=True, eq=False)
@@ -110,6 +96,7 @@ class Piecewise(BaseEstimator):
     ----------
     method : Procrustes, OptimalTransport or another alignment
     parcels : (n_voxels,) labels. Columns labelled 0, or that hold NaN, pass through unchanged.
+        A parcel of more than 5,000 voxels is split.
     coordinates : (n_voxels, 3) positions in mm, for a method that prefers near voxels
 
     Attributes
@@ -130,10 +117,12 @@ class Piecewise(BaseEstimator):
         pair = paired_maps([source, target], len(labels))
         rows = np.all([np.isfinite(maps).any(axis=1) for maps in pair], axis=0)
         pair = pair if rows.all() else paired_maps([maps[rows] for maps in pair])
-        usable = labels * np.all([np.isfinite(maps).all(axis=0) for maps in pair], axis=0)
         places = None if self.coordinates is None else np.asarray(self.coordinates, float)
         if places is not None and places.shape != (len(labels), 3):
             raise InputError(f"coordinates must have shape ({len(labels)}, 3), not {places.shape}.")
+        self.notes_: list[str] = []
+        labels = split_large(labels, places, np.zeros_like(labels), self.notes_)
+        usable = labels * np.all([np.isfinite(maps).all(axis=0) for maps in pair], axis=0)
 
         def maps_at(columns: np.ndarray) -> list[np.ndarray]:
             return [maps.take(columns, axis=1) for maps in pair]
@@ -146,7 +135,7 @@ class Piecewise(BaseEstimator):
         self.n_excluded_ = int(np.count_nonzero(labels != usable))
         n_aligned = sum(not isinstance(mapping, Identity) for _, mapping in self.mapping_.parts)
         self.n_unaligned_ = len(np.unique(labels[labels != 0])) - n_aligned
-        self.notes_ = omissions(int(np.sum(~rows)), self.n_excluded_, self.n_unaligned_)
+        self.notes_ += omissions(int(np.sum(~rows)), self.n_excluded_, self.n_unaligned_)
         return self
 
     def transform(self, maps: Any) -> np.ndarray:

@@ -12,12 +12,12 @@ from sklearn.utils.validation import check_is_fitted
 from fmridecode.align.barycentre import MAX_ROUNDS, TOLERANCE, Barycentre, barycentre
 from fmridecode.align.base import Alignment, Mapping, as_maps, paired_maps
 from fmridecode.align.methods import CLASSES
+from fmridecode.align.parcels import check_parcels, split_in_space
 from fmridecode.align.piecewise import (
     BATCH_COLUMNS,
     Batch,
     Piecewise,
     batches,
-    check_parcels,
     omissions,
     sampled_parcels,
 )
@@ -67,7 +67,7 @@ class Template(BaseEstimator):
     Parameters
     ----------
     method : Procrustes, OptimalTransport or another alignment
-    parcels : (n_voxels,) labels; 0 is background
+    parcels : (n_voxels,) labels; 0 is background. A parcel of more than 5,000 voxels is split.
     max_rounds : int
     tol : float
         A parcel is finished when one less the cosine of two successive templates is below this.
@@ -76,7 +76,7 @@ class Template(BaseEstimator):
     ----------
     template_ : (n_maps, n_voxels); the plain mean in the background
     method_ : the method, with the settings that it chose
-    parcels_ : the labels, with 0 where some subject has NaN
+    parcels_ : the labels after any split, with 0 where some subject has NaN
     n_iter_, residual_ : the most rounds that a parcel took, and the largest last step
     notes_ : list of str, what was left out
     space_, conditions_, settings_
@@ -94,7 +94,8 @@ class Template(BaseEstimator):
 
     def fit(self, subjects: Any, space: Space | None = None) -> Self:
         """Fit on one (n_maps, n_voxels) array per subject, whose rows show the same things."""
-        labels = check_parcels(self.parcels)
+        self.notes_: list[str] = []
+        labels = split_in_space(check_parcels(self.parcels), space, self.notes_)
         subjects = paired_maps(subjects, len(labels))
         inside, total = labels != 0, np.zeros(subjects[0].shape, subjects[0].dtype)
         for maps in map(np.asarray, subjects):
@@ -130,7 +131,7 @@ class Template(BaseEstimator):
         )
         self.n_iter_ = max(parcel.n_rounds for parcel in parcels)
         self.residual_ = max(parcel.residual for parcel in parcels)
-        self.notes_ = omissions(0, int(np.count_nonzero(labels != self.parcels_)), 0)
+        self.notes_ += omissions(0, int(np.count_nonzero(labels != self.parcels_)), 0)
         self.notes_ += self.method_.describe()
         self.conditions_: list[str] | None = None
         self.targets_: np.ndarray | None = None

@@ -66,11 +66,16 @@ def cut_space(space: Space, n_regions: int) -> Atlas:
 
     Without coordinates, a region is a stretch of consecutive columns.
     """
-    labels = np.zeros(len(space), np.int32)
-    for part in np.unique(space.parts):
-        columns = np.flatnonzero(space.parts == part)
-        points = space.coordinates[columns] if space.has_coordinates else columns[:, None]
-        count = max(round(n_regions * len(columns) / len(space)), 1)
+    return cut_parts(space.coordinates if space.has_coordinates else None, space.parts, n_regions)
+
+
+def cut_parts(coordinates: np.ndarray | None, parts: np.ndarray, n_regions: int) -> Atlas:
+    """`cut_space` of columns that have these coordinates, and belong to these parts."""
+    labels = np.zeros(len(parts), np.int32)
+    for part in np.unique(parts):
+        columns = np.flatnonzero(parts == part)
+        points = columns[:, None] if coordinates is None else coordinates[columns]
+        count = max(round(n_regions * len(columns) / len(parts)), 1)
         labels[columns] = labels.max() + compact_regions(points, count).labels
     return Atlas(labels)
 

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from fmridecode.align.piecewise import check_parcels
-from fmridecode.data.atlas import compact_atlas
+from fmridecode.align.parcels import REGION_VOXELS, check_parcels, split_in_space
+from fmridecode.data.atlas import Atlas, compact_atlas
 from fmridecode.data.group import Group, Member
 from fmridecode.data.samples import Samples
 from fmridecode.data.space import Space
@@ -26,8 +26,6 @@ from fmridecode.pipeline.group.profiles import target_names, with_profiles
 from fmridecode.pipeline.group.subject_maps import read_maps
 from fmridecode.settings.commands import GroupSettings
 from fmridecode.sources.source import Source
-
-REGION_VOXELS = 200
 
 
 @dataclass(eq=False)
@@ -84,7 +82,7 @@ def read_group(
     if atlas is None:
         atlas = compact_atlas(space, max(round(len(space) / REGION_VOXELS), 1), notes)
     else:
-        atlas = atlas.subset(usable)
+        atlas = Atlas(split_in_space(atlas.labels[usable], space, notes), atlas.names)
     _narrow(maps, usable, space)
     check_maps(
         [[Maps.of(name, values, rows) for values, rows in own.sets] for name, own in maps.items()]

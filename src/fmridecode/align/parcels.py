@@ -1,0 +1,60 @@
+"""The parcels within which voxels are aligned: checking their labels, and splitting large ones."""
+
+from typing import Any
+
+import numpy as np
+
+from fmridecode.align.base import MAX_PARCEL
+from fmridecode.data.atlas import Atlas, cut_parts
+from fmridecode.data.space import Space
+from fmridecode.errors import InputError
+from fmridecode.log import Note
+
+REGION_VOXELS = 200
+
+
+def check_parcels(parcels: Any) -> np.ndarray:
+    """Integer labels, one per column."""
+    labels = np.asarray(parcels)
+    numeric = labels.dtype.kind in "biuf" and np.isfinite(labels).all()
+    if labels.ndim != 1 or not numeric or (np.abs(labels - np.rint(labels * 1.0)) > 1e-3).any():
+        raise InputError("parcels must be one whole number per column, with 0 for background.")
+    labels = np.rint(labels * 1.0).astype(np.int64)
+    if not labels.any():
+        raise InputError("All columns are background (label 0). Give at least one parcel.")
+    return labels
+
+
+def split_large(
+    labels: np.ndarray, coordinates: np.ndarray | None, parts: np.ndarray, notes: list[str]
+) -> np.ndarray:
+    """The labels, with new ones for the pieces of each parcel that is past the size limit.
+
+    Pieces have the size of default parcels: at the limit, every fit would still take seconds.
+    """
+    large = [own for own in Atlas(labels).regions().values() if len(own) > MAX_PARCEL]
+    if not large:
+        return labels
+    labels = labels.astype(np.int64)
+    highest = max(int(labels.max()), 0)
+    for columns in large:
+        points = None if coordinates is None else coordinates[columns]
+        pieces = cut_parts(points, parts[columns], round(len(columns) / REGION_VOXELS))
+        labels[columns] = pieces.labels + max(labels.max(), highest)
+    n_pieces = int(labels.max()) - highest
+    which = "One parcel" if len(large) == 1 else f"{len(large):,} parcels"
+    shape = "stretches of columns" if coordinates is None else "compact pieces"
+    sentence = (
+        f"{which} had more than {MAX_PARCEL:,} voxels, too many to align together, and "
+        f"became {n_pieces:,} {shape} of about {REGION_VOXELS} voxels."
+    )
+    notes.append(Note(sentence, split_parcels=sentence))
+    return labels
+
+
+def split_in_space(labels: np.ndarray, space: Space | None, notes: list[str]) -> np.ndarray:
+    """`split_large`, with no piece in two hemispheres or structures."""
+    if space is None:
+        return split_large(labels, None, np.zeros_like(labels), notes)
+    coordinates = space.coordinates if space.has_coordinates else None
+    return split_large(labels, coordinates, space.parts, notes)
