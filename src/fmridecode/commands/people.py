@@ -121,4 +121,4 @@ def _by_person(predictions: pd.DataFrame, problem: Problem) -> pd.DataFrame:
         folds[fold.test] = number
     table = predictions.rename(columns={"fold": "input_fold"}).rename(columns={"run": "fold"})
     table = table.assign(subject=partition.rows["subject"].to_numpy()[places], fold=folds[places])
-    return table.drop(columns="sample")
+    return table.drop(columns="sample").dropna(axis="columns", how="all")
