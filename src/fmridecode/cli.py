@@ -17,7 +17,7 @@ from fmridecode.pipeline.failures import OUT_OF_MEMORY
 from fmridecode.settings.commands import COMMANDS
 from fmridecode.settings.options import typed_kind, without_none
 
-INPUT = "A BIDS folder, raw or preprocessed, or a table of maps."
+INPUT = "A BIDS folder, raw or preprocessed; a table of maps; SPM.mat; or FEAT folders."
 MODEL = "A saved model: decoder.npz or template.npz."
 OUT = "The folder for the report, tables and maps."
 CONFIG = "A TOML file of options. Those given here win over it."

@@ -37,7 +37,7 @@ def apply(model: str | Path, input: Any, out: str | Path | None = None, **option
         )
     if settings.align_task is not None and getattr(loaded, "targets_", None) is None:
         raise InputError(f"{model} was not built on connectivity. Leave --align-task out.")
-    given = as_input(input)
+    given = as_input(input, settings)
     check_options_apply(given, settings)
     settings = _as_trained(settings, loaded)
     asked = {"question": _question_of(loaded, settings), "saved": True}

@@ -42,7 +42,7 @@ def check(input: Any, **options: Any) -> Inventory:
     in a run.
     """
     settings = resolve(CheckSettings, options)
-    given, selection = as_input(input), selection_of(settings)
+    given, selection = as_input(input, settings), selection_of(settings)
     check_options_apply(given, settings)
     study = open_survey(given, selection, sampling_of(settings))
     raw = not study.preprocessed

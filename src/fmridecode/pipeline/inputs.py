@@ -27,7 +27,7 @@ _CLEANING = ("confounds", "high_pass")
 _FOR_RUNS = ("task", "space", "desc", "raw", "samples", "window", "times", *_CLEANING)
 
 
-def as_input(input: Any, settings: ReadingSettings | None = None) -> Path | HeldMaps:
+def as_input(input: Any, settings: ReadingSettings) -> Path | HeldMaps:
     """A path keeps the form that it was given in, for messages."""
     if input_path(input) is not None:
         path = Path(input).expanduser()
@@ -35,9 +35,8 @@ def as_input(input: Any, settings: ReadingSettings | None = None) -> Path | Held
             return path
         if getattr(settings, "scheduler", None):
             path = path.absolute()
-        selection = Selection() if settings is None else selection_of(settings)
         group = type(settings) in (AcrossSettings, TemplateSettings)
-        return first_level_maps(path, selection, group)
+        return first_level_maps(path, selection_of(settings), group)
     return held_table(input) if isinstance(input, pd.DataFrame) else input
 
 

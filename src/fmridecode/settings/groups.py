@@ -36,7 +36,7 @@ class Reading:
     participant_label: tuple[str, ...] = option((), "Subjects to use. Default: all.")
     task: str | None = option(None, "The BIDS task, where there are several.")
     space: str | None = option(
-        None, "The BIDS space, if several: NAME, NAME:res-2 or NAME:cohort-1."
+        None, "The BIDS space, if several: NAME, NAME:res-2 or NAME:cohort-1. For FEAT: standard."
     )
     desc: str | None = option(None, "The BIDS desc of the runs, if several. Default: preproc.")
     conditions: tuple[str, ...] = option(
