@@ -141,7 +141,7 @@ class Partition:
         return not self.crossed and isinstance(self.scheme, Relabelling)
 
     def relabelling_note(self) -> Note:
-        return design_note(self.scheme, self.crossed)
+        return design_note(self.scheme, self.crossed or self.numbers is not None)
 
     def within_runs(self, rows: np.ndarray, named: bool) -> Relabelling | WholeUnits:
         """A scheme for these rows alone, whose classes may be `named` by other rows."""

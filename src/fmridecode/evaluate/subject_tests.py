@@ -17,7 +17,7 @@ from fmridecode.evaluate.forward import Forward
 from fmridecode.evaluate.methods import Method, Outcome, Problem
 from fmridecode.evaluate.result import Evaluation, is_circular
 from fmridecode.stats.null import Null, full_null, sequential_null, significant
-from fmridecode.stats.place import Place, place_control
+from fmridecode.stats.place import Place, number_place_control, place_control
 from fmridecode.stats.relabelling import generator
 
 # Refits where there is no forward test: enough for p = 0.005, 0.01 and 0.05.
@@ -51,9 +51,11 @@ class SubjectTests:
         """Draw `count` labellings, unless the place in the run would confound their test."""
         place = None
         if "onset" in partition.rows and not partition.one_run:
-            place = place_control(
-                partition.rows[["run", "onset"]].assign(condition=partition.coarse_codes), seed
-            )
+            rows = partition.rows[["run", "onset"]].assign(condition=partition.coarse_codes)
+            if partition.numbers is None:
+                place = place_control(rows, seed)
+            else:
+                place = number_place_control(rows, partition.numbers.vectors[partition.codes], seed)
         labellings = np.empty((0, len(partition.codes)), np.int16)
         if count and not (place and place.confounded):
             labellings = partition.relabellings(count, generator(seed, subject))
@@ -114,7 +116,13 @@ class SubjectTests:
         """Whether it can be passed, or else refits could not be either."""
         if not forward.runs:
             return False
-        return significant(forward.least_p) or not significant(self.partition.scheme.repeats())
+        scheme = self.partition.scheme
+        return significant(forward.least_p) or not significant(scheme.repeats(self._named))
+
+    @property
+    def _named(self) -> bool:
+        """Whether trading two labels' names makes another labelling, as it does for numbers."""
+        return self.partition.crossed or self.partition.numbers is not None
 
     def _n_refits(self, method: Method) -> int:
         if self.n_refits:

@@ -34,6 +34,12 @@ def score_row(
     codes, runs = partition.codes[partition.tested], partition.cells[partition.tested]
     centred = any(fold.centred for fold in partition.folds)
     row = partition.target.row(codes, predicted, evidence, runs, not partition.crossed, centred)
+    # These two fit deviations from the training mean. Of an estimator that is not known.
+    if partition.numbers is not None and method in ("ensemble", "linear"):
+        means = np.zeros((len(partition.codes), evidence.shape[1]))
+        for fold in partition.folds:
+            means[fold.test] = partition.known(fold.train).mean(axis=0)
+        row["chance"] = partition.numbers.chance(codes, evidence, means[partition.tested])
     return row | {"ci_low": np.nan, "ci_high": np.nan} if is_circular(method) else row
 
 

@@ -107,6 +107,21 @@ class Numbers:
         low, high = mean_interval(row["score"], influences, runs, crossed)
         return row | {"ci_low": low, "ci_high": high}
 
+    def chance(self, codes: np.ndarray, fitted: np.ndarray, means: np.ndarray) -> float:
+        """The score of `fitted` vectors, were their deviations from the training `means` shuffled.
+
+        Holding out high numbers lowers the training mean, so that noise scores below 0.
+        """
+        true, deviations = self.vectors[codes], fitted - means
+        if self.period is None:
+            size = true.std() * fitted.std()
+            chance = np.mean((true - true.mean()) * (means - means.mean())) / (size or np.inf)
+        else:
+            distinct, numbers = np.unique(means, axis=0, return_inverse=True)
+            guesses = as_vectors(self.predictions(distinct[:, None] + deviations), self.period)
+            chance = np.sum(true * guesses.mean(axis=1)[numbers.ravel()]) / len(true)
+        return round(float(chance), 9) + 0.0  # and never -0.0
+
     def support(self, labellings: np.ndarray, evidence: np.ndarray) -> np.ndarray:
         return np.einsum("lim,im->l", self.vectors[labellings], evidence - evidence.mean(axis=0))
 

@@ -9,11 +9,15 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
+from fmridecode.stats.trends import drifts, shared_trend
+
 # Each of three grains is tested at 1 / 5,001, so under 0.06% of randomised designs are called.
 _DRAWS = 5000
 _DRAWS_AT_ONCE = 50
 _LEVEL = 1 / 2000
 _STRETCHES = 4
+# A number that drifts is only reversed, and its test can then do nothing about a shared trend.
+_DRIFTING_LEVEL = 1 / 50
 
 
 @dataclass(frozen=True)
@@ -25,11 +29,12 @@ class Place:
     confounded: bool
 
 
-def place_control(rows: pd.DataFrame, seed: int = 0) -> Place:
+def place_control(rows: pd.DataFrame, seed: int = 0, known: bool = False) -> Place:
     """Predict each row's `condition` from those that other groups have at its place in the run.
 
     `rows` has `run`, `onset` and `condition`. The `group` that is held out is the run unless given.
-    A place is the rank in the run, the quarter of the run, or being first.
+    A place is the rank in the run, the quarter of the run, or being first. Where it is `known`
+    to be confounded, nothing is drawn.
     """
     groups = pd.factorize(rows["group"] if "group" in rows else rows["run"])[0]
     runs = pd.factorize(groups * len(rows) + pd.factorize(rows["run"])[0])[0]
@@ -40,11 +45,22 @@ def place_control(rows: pd.DataFrame, seed: int = 0) -> Place:
     grains = [ranks, _STRETCHES * ranks // np.bincount(runs)[runs], np.minimum(ranks, 1)]
 
     rng = np.random.default_rng(seed)
-    confounded = _one_order(codes, runs) or any(
-        _beyond_chance(codes, places, runs, groups, rng) for places in grains
+    confounded = (
+        known
+        or _one_order(codes, runs)
+        or any(_beyond_chance(codes, places, runs, groups, rng) for places in grains)
     )
     accuracy = max(_accuracy(codes, places, groups) for places in grains)
     return Place(accuracy, 1 / (codes.max() + 1), confounded and groups.max() > 0)
+
+
+def number_place_control(rows: pd.DataFrame, vectors: np.ndarray, seed: int = 0) -> Place:
+    """`place_control` for a number in bins, as `condition`, and a test of its `vectors`' trend."""
+    runs = pd.factorize(rows["run"])[0]
+    in_order = vectors[np.lexsort([rows["onset"].to_numpy(float), runs])]
+    courses = np.split(in_order, np.bincount(runs).cumsum()[:-1])
+    level = _DRIFTING_LEVEL if drifts(courses) else _LEVEL
+    return place_control(rows, seed, known=shared_trend(courses) <= level)
 
 
 def _one_order(codes: np.ndarray, runs: np.ndarray) -> bool:

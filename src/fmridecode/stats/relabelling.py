@@ -14,13 +14,14 @@ import numpy as np
 import pandas as pd
 
 from fmridecode.log import Note
+from fmridecode.stats.trends import drifts, shared_trend
 
 # A scheme is rich enough when at most this share of its draws repeat the true labelling.
 _REPEATS = 1 / 200
 COARSE = 2 * _REPEATS
 _TRIAL_DRAWS = 1000
 _MOST_STRETCHES = 10
-_DRIFTING = 0.25
+_HINT_OF_TREND, _SHORT_STRETCH = 0.2, 4  # a p-value; rows
 _SINGLE_RUN_PIECES = 2
 
 
@@ -117,15 +118,16 @@ def number_relabelling(codes: np.ndarray, runs: np.ndarray, vectors: np.ndarray)
     """The scheme for numbers, whose codes stand for `vectors`.
 
     Numbers that drift are only reversed. A rotation would put a jump in their course, and that
-    follows slow noise less well than the true course does.
+    follows slow noise less well than the true course does. Where runs may share a weaker trend,
+    numbers move only within short stretches, which keeps it.
     """
     by_run = _rows_by_run(runs)
-    courses = [vectors[codes[rows]] - vectors[codes[rows]].mean(axis=0) for rows in by_run]
-    lagged = sum(np.sum(course[1:] * course[:-1]) for course in courses)
-    autocorrelation = lagged / max(sum(np.sum(course**2) for course in courses), 1e-300)
-    if autocorrelation > max(_DRIFTING, 3 / np.sqrt(len(codes))):
+    courses = [vectors[codes[rows]] for rows in by_run]
+    if drifts(courses):
         return Relabelling(codes, [rows[:, None] for rows in by_run], False, "reversed", False)
     pieces = 1 if len(by_run) > 2 else _SINGLE_RUN_PIECES  # one or two runs have few rotations
+    if shared_trend(courses) <= _HINT_OF_TREND:
+        pieces = max(len(codes) // len(by_run) // _SHORT_STRETCH, pieces)
     stretches = [part for rows in by_run for part in np.array_split(rows, min(pieces, len(rows)))]
     return Relabelling(codes, [rows[:, None] for rows in stretches], False)
 

@@ -76,8 +76,10 @@ def score_axis(axis: Axis, metric: Metric, lowest: float) -> tuple[float, float]
 
 
 def lowest_score(*tables: pd.DataFrame) -> float:
-    """Of the scores and their intervals."""
-    return float(pd.concat([table.filter(["score", "ci_low"]) for table in tables]).min().min())
+    """Of the scores, their intervals and chance."""
+    return float(
+        pd.concat([table.filter(["score", "ci_low", "chance"]) for table in tables]).min().min()
+    )
 
 
 def subject_chart(lead: pd.DataFrame, beside: pd.DataFrame) -> Figure:
