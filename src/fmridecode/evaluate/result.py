@@ -68,6 +68,7 @@ class Evaluation:
         name, or NaN), n_voxels, n_selected (in any fold), selection, information (means),
         peak_information, facet (the best), pattern (mean of the root mean square over conditions),
         peak (the strongest voxel's place, as text). NaN where the method has no such map.
+        ``pairs`` (`within`): subject, roi (if any), first, second, accuracy, distance.
         ``searchlight``: subject (missing for the group), n_searchlights, chance, median_accuracy,
         peak_accuracy, peak (its place), p_corrected, n_significant, n_permutations.
         ``peaks``, a row per significant cluster: subject, size, peak, peak_accuracy, p_corrected.

@@ -21,7 +21,9 @@ def over_time(evaluation: Evaluation, rows: list[Row], n_subjects: int) -> list[
         when = passing_spans(regions[region])
         if when and region is not None:
             n_passed = sum(bool(passing_spans(own)) for own in regions.values())
-            when = f"in {n_passed} of {counted(len(regions), 'region')}, and in {region} {when}"
+            when = (
+                f"in {n_passed} of {counted(len(regions), 'region')}, and in region {region} {when}"
+            )
         when = f"{when} after the onset" if when else "at no time"
         did = f"is above chance {when} ({subjects}; corrected p ≤ {ALPHA})"
     test = f" (corrected {p_equals(best['p_corrected'])})" if best["p_corrected"] >= 0 else ""
