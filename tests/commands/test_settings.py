@@ -3,13 +3,14 @@ from pathlib import Path
 
 import nibabel as nib
 import numpy as np
+import pandas as pd
 import pytest
 from sklearn.ensemble import RandomForestClassifier
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.svm import SVC, SVR
 
-from fmridecode import cli
+from fmridecode import cli, from_arrays, within
 from fmridecode.errors import InputError
 from fmridecode.settings.commands import SeededSettings, WithinSettings, resolve
 
@@ -157,8 +158,6 @@ def test_estimators_are_named_by_their_class():
         ({"where": "correct="}, "lacks a value"),
         ({"where": {"correct": None}}, "text or a number"),
         ({"decoder": SVC}, r"SVC\(\)"),
-        ({"decoder": SVR()}, "is a regressor"),
-        ({"decoder": make_pipeline(StandardScaler(), SVR())}, "SVR is a regressor"),
         ({"decoder": StandardScaler()}, "not StandardScaler"),
         ({"decoder": {"svm": SVC()}}, "built-in"),
         ({"rois": np.ones((2, 2, 2), bool)}, "Nifti1Image"),
@@ -178,3 +177,10 @@ def test_images_and_vectors_are_recorded_by_their_content():
     assert record(1) == record(1)
     assert all(record(1)[name] != record(2)[name] for name in ("mask", "atlas"))
     assert all(record(1)["rois"][name] != record(2)["rois"][name] for name in "ab")
+
+
+@pytest.mark.parametrize("decoder", [SVR(), make_pipeline(StandardScaler(), SVR())])
+def test_a_regressor_is_refused_for_classes(decoder):
+    rows = pd.DataFrame({"condition": list("abab"), "run": [1, 1, 2, 2]})
+    with pytest.raises(InputError, match="SVR is a regressor"):
+        within(from_arrays(np.eye(4), rows), decoder=decoder)
