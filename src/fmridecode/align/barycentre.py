@@ -33,15 +33,14 @@ def barycentre(
 ) -> Barycentre:
     """Start from the mean; align every subject to it and average, until it stops moving.
 
-    Averaging shrinks a template, so each round restores the subjects' typical norm.
+    Averaging shrinks a template, so each round restores the subjects' typical norm. A step
+    within `tol` still moves it by sqrt(2 tol), so the rounds' mappings may err by `tol`.
     """
     anchor = float(np.sqrt(np.mean([np.vdot(maps, maps) for maps in subjects])))
     direction = _unit(sum(subjects[1:], subjects[0]))
     n_rounds, residual = 0, np.inf
     while n_rounds < max_rounds and residual > tol:
-        target, total = method.side(direction * anchor), np.zeros_like(direction)
-        for maps, side in zip(subjects, sides, strict=True):
-            total += method.between(side, target).aligned(maps)
+        total = method.aligned_sum(subjects, sides, method.side(direction * anchor), tol)
         earlier, direction = direction, _unit(total)
         step = direction - earlier
         n_rounds, residual = n_rounds + 1, float(np.vdot(step, step)) / 2

@@ -1,7 +1,7 @@
 """What every alignment method offers."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any, Self
 
@@ -94,6 +94,18 @@ class Alignment(BaseEstimator, ABC):
 
     def between(self, source: Any, target: Any) -> Mapping:
         return Identity() if source is None or target is None else self.solve(source, target)
+
+    def aligned_sum(
+        self, subjects: Sequence[np.ndarray], sides: Sequence[Any], target: Any, slack: float
+    ) -> np.ndarray:
+        """A template's round: the sum of the subjects' maps, each aligned to the target.
+
+        A method that iterates may stop at a relative error of `slack`.
+        """
+        total = np.zeros_like(subjects[0])
+        for maps, side in zip(subjects, sides, strict=True):
+            total += self.between(side, target).aligned(maps)
+        return total
 
     def fit(self, source: Any, target: Any) -> Self:
         """Fit on (n_maps, n_voxels) arrays whose rows show the same things."""

@@ -1,8 +1,10 @@
 """Minimise |s X R - Y| over a scale s and an orthogonal R (Barbarant et al. 2025, equation 1)."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 from scipy import linalg
@@ -86,17 +88,42 @@ class Procrustes(Alignment):
         product = source.coordinates.T @ target.coordinates
         turn = _iterated_polar(product)
         if turn is None:
-            left, singular, right = _svd(product)
-            rank = max(int(np.sum(singular > singular[0] * _tolerance(product))), 1)
-            if rank < max(product.shape):
-                ours, theirs = _rows(source, left.T[:rank]), _rows(target, right[:rank])
-                scales = self._scales(float(singular.sum()), source, target)
-                return Rotation(ours, np.eye(rank, dtype=product.dtype), theirs, *scales)
-            turn = left @ right
+            return self._by_decomposition(product, source, target)
+        return self._mapping(turn, product, source, target)
+
+    def _by_decomposition(self, product: np.ndarray, source: Side, target: Side) -> Mapping:
+        left, singular, right = _svd(product)
+        rank = max(int(np.sum(singular > singular[0] * _tolerance(product))), 1)
+        if rank == max(product.shape):
+            return self._mapping(left @ right, product, source, target)
+        ours, theirs = _rows(source, left.T[:rank]), _rows(target, right[:rank])
+        scales = self._scales(float(singular.sum()), source, target)
+        return Rotation(ours, np.eye(rank, dtype=product.dtype), theirs, *scales)
+
+    def _mapping(
+        self, turn: np.ndarray, product: np.ndarray, source: Side, target: Side
+    ) -> Mapping:
         there, back = self._scales(float(np.vdot(turn, product)), source, target)
         if source.basis is None and target.basis is None:
             return Linear(turn * there, turn.T * back)
         return Rotation(_rows(source), turn, _rows(target), there, back)
+
+    def aligned_sum(
+        self, subjects: Sequence[np.ndarray], sides: Sequence[Any], target: Any, slack: float
+    ) -> np.ndarray:
+        """Summed in the target's coordinates, so that only the sum is spread over voxels."""
+        if target is None or None in sides:
+            return super().aligned_sum(subjects, sides, target, slack)
+        total, others = np.zeros_like(target.coordinates), np.zeros_like(subjects[0])
+        for maps, side in zip(subjects, sides, strict=True):
+            product = side.coordinates.T @ target.coordinates
+            turn = _iterated_polar(product)
+            if turn is None:
+                others += self._by_decomposition(product, side, target).aligned(maps)
+            else:
+                scale = self._scales(float(np.vdot(turn, product)), side, target)[0]
+                total += side.coordinates @ (turn * (scale * side.size))
+        return others + (total if target.basis is None else total @ target.basis)
 
     def _scales(self, fit: float, source: Side, target: Side) -> tuple[float, float]:
         ratio = target.size / source.size

@@ -1,6 +1,8 @@
 """Entropic optimal transport between voxels (Barbarant et al. 2025, equation 2)."""
 
 import warnings
+from collections.abc import Sequence
+from copy import copy
 from dataclasses import dataclass
 from typing import Any, Self
 
@@ -92,6 +94,13 @@ class OptimalTransport(Alignment):
             cost += distances
         tol = max(float(self.tol), _FINEST_TOL)
         return Plan(*sinkhorn(cost, float(self.reg), tol, int(self.max_iter)))
+
+    def aligned_sum(
+        self, subjects: Sequence[np.ndarray], sides: Sequence[Any], target: Any, slack: float
+    ) -> np.ndarray:
+        rough = copy(self)
+        rough.tol = max(self.tol, slack)
+        return Alignment.aligned_sum(rough, subjects, sides, target, slack)
 
     def fit(self, source: Any, target: Any) -> Self:
         super().fit(source, target)

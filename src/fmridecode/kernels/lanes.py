@@ -118,6 +118,17 @@ def lane_sum(_: Any, a: Any) -> Any:
 
 
 @intrinsic
+def lane_min(_: Any, a: Any) -> Any:
+    def emit(builder: Any, a: Any) -> Any:
+        for distance in (8, 4, 2, 1):
+            b = builder.shuffle_vector(a, a, _INTS([lane ^ distance for lane in range(WIDTH)]))
+            a = builder.select(builder.fcmp_ordered("<", a, b), a, b)
+        return builder.extract_element(a, _INT(0))
+
+    return types.float32(a), _lanewise(emit)
+
+
+@intrinsic
 def _interleave(_: Any, a: Any, b: Any) -> Any:
     """a0 b0 a1 b1 ..., in two halves."""
 

@@ -13,6 +13,7 @@ from fmridecode.kernels.compiled import kernel
 
 # Directions this much weaker than the strongest are what float32 rounding leaves of centred maps.
 RANK_TOLERANCE = 1e-5
+_LEAST_PIVOT = 1e-6  # below it, a float32 Gram matrix of norm one holds little but rounding
 
 
 @kernel
@@ -49,38 +50,68 @@ def row_basis(maps: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 def orthogonal_factor(matrix: np.ndarray, tol: float) -> tuple[np.ndarray, bool]:
     """U V' of a square matrix U S V', and False instead if it is singular within `tol`.
 
-    Newton-Schulz steps x (3 - x^2) / 2 drive all singular values to one. Stretching each step as
-    Chen and Chow (2014) do lifts the small ones by 2.6 rather than 1.5.
+    Newton-Schulz steps x (3 - x^2) / 2 drive all singular values to one.
+    Stretching each step as Chen and Chow (2014) do lifts the small ones by 2.6 rather than 1.5.
+    The better the least is known, the fewer steps that takes.
     """
-    k = len(matrix)
-    size = np.sqrt(np.dot(matrix.reshape(-1), matrix.reshape(-1)))
-    x = matrix * matrix.dtype.type(1 / max(size, 1e-30))
-    spare, square = np.empty_like(x), np.empty_like(x)
+    k, real = len(matrix), matrix.dtype.type
+    square = np.dot(matrix.T, matrix)
     flat = square.reshape(-1)
-    weakest, lifted = 0.1 / k**1.5, 1.0  # a guess at the least singular value, and its gain so far
+    ceiling = max(np.sqrt(np.dot(flat, flat)), 1e-30)  # no eigenvalue is larger
+    flat *= real(1 / ceiling)
+    x, spare = matrix * real(ceiling**-0.5), np.empty_like(matrix)
+    weakest, lifted = _least_singular(square), 1.0  # an estimate, and its gain so far
     while lifted * tol < 10:
-        np.dot(x.T, x, square)
-        shortfall = 0.0
         for t in range(k):
             square[t, t] -= 1
-            shortfall -= square[t, t]
-        error = np.dot(flat, flat)
-        certain = np.sqrt(max(1 - shortfall, 0))
-        if weakest > 0.99 or certain > weakest:  # the guess is used up, or beaten
-            weakest = min(max(certain, 0.05), 1.0)
+        error = np.sqrt(np.dot(flat, flat))
+        certain = np.sqrt(max(1 - error, 0))
+        if certain > weakest or (weakest > 0.99 and error > 0.1):  # it is beaten, or was wrong
+            weakest = max(certain, 0.2)
         stretch = np.sqrt(3 / (1 + weakest + weakest**2))
-        cubic = x.dtype.type(-0.5 * stretch**3)
-        for entry in range(k * k):
-            flat[entry] *= cubic
+        flat *= real(-0.5 * stretch**3)
         for t in range(k):
-            square[t, t] += 1.5 * stretch + cubic
+            square[t, t] += 1.5 * stretch - 0.5 * stretch**3
         np.dot(x, square, spare)
         x, spare = spare, x
-        if error < tol:
+        if 0.375 * error**2 < tol:  # bounds the error that this step left
             return x, True
         weakest = stretch * weakest * (1.5 - 0.5 * (stretch * weakest) ** 2)
         lifted *= 1.5 * stretch if weakest < 0.9 else 1.1
+        np.dot(x.T, x, square)
     return x, False
+
+
+@kernel
+def _least_singular(gram: np.ndarray) -> float:
+    """About the root of a Gram matrix's least eigenvalue, by inverse iteration with L L'."""
+    k, real = len(gram), gram.dtype.type
+    lower, inverse = np.zeros_like(gram), np.empty(k, gram.dtype)
+    for i in range(k):
+        for j in range(i, k):
+            left = gram[i, j]
+            for t in range(i):
+                left -= lower[i, t] * lower[j, t]
+            if j == i:
+                if left < _LEAST_PIVOT:
+                    return _LEAST_PIVOT**0.5 / 4
+                inverse[i] = 1 / np.sqrt(left)
+            lower[j, i] = left * inverse[i]
+    vector, growth = inverse / np.sqrt(np.dot(inverse, inverse)), real(1)
+    for _ in range(2):
+        for i in range(k):
+            left = vector[i]
+            for t in range(i):
+                left -= lower[i, t] * vector[t]
+            vector[i] = left * inverse[i]
+        for i in range(k - 1, -1, -1):
+            solved = vector[i] * inverse[i]
+            vector[i] = solved
+            for t in range(i):
+                vector[t] -= lower[i, t] * solved
+        growth = np.sqrt(np.dot(vector, vector))
+        vector /= growth
+    return 0.8 / np.sqrt(growth) if growth < np.inf else _LEAST_PIVOT**0.5 / 4
 
 
 @kernel

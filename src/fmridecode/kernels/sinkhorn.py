@@ -20,6 +20,7 @@ from fmridecode.kernels.lanes import (
     exp_parts,
     greater,
     if_less,
+    lane_min,
     lane_sum,
     lesser,
     load,
@@ -28,7 +29,10 @@ from fmridecode.kernels.lanes import (
 )
 
 _ABSORB_BEYOND = 1e5
-_RATE_WINDOW = 5
+_RATE_WINDOW = 4
+# The sharper the kernel, the slower plain steps are. So the first factor is guessed from its range
+# in units of reg, since most problems are half solved before their rate can be measured.
+_RANGE_PER_EXTRA, _MOST_FIRST_EXTRA = 64, 0.6
 _HARDEST_START = 200  # the largest cost, in units of reg, at which the first stage starts
 
 
@@ -58,7 +62,10 @@ def sinkhorn(cost: np.ndarray, reg: float, tol: float, max_iter: int) -> tuple[A
         last = stage == reg
         budget = max_iter - iterations if last else min(50, max_iter - iterations)
         goal = tol if last else max(tol, 1e-2)
-        done, residual, drifted = _iterate(gibbs, row_mass, column_mass, u, v, goal, max(budget, 1))
+        extra = min(largest / stage / _RANGE_PER_EXTRA, _MOST_FIRST_EXTRA)
+        done, residual, drifted = _iterate(
+            gibbs, row_mass, column_mass, u, v, extra, goal, max(budget, 1)
+        )
         iterations += done
         if last and (iterations >= max_iter or not drifted):
             break
@@ -70,42 +77,76 @@ def sinkhorn(cost: np.ndarray, reg: float, tol: float, max_iter: int) -> tuple[A
         if not drifted or iterations >= max_iter:
             stage = max(reg, stage / 2)
 
-    plan, weights = np.empty((n, m), np.float32), gibbs.reshape(height, width)
-    for i in range(n):
-        for j in range(m):
-            mass = u[i] * weights[i, j] * v[j]
-            plan[i, j] = mass if mass > 1e-20 else 0  # denormal numbers would slow every product
-    _round(plan)
-    return plan, iterations, residual
+    _round(gibbs, row_mass, column_mass, u, v)
+    return gibbs.reshape(height, width)[:n, :m], iterations, residual
 
 
 @kernel
 def _reduce(cost: np.ndarray, reduced: np.ndarray) -> float:
     """Shift the cost so that every row and column has a least entry of zero; give its largest."""
     n, m = cost.shape
-    reduced[n:], reduced[:n, m:] = 0, 0
-    floor = np.full(m, np.inf, np.float32)
+    width = reduced.shape[1]
+    blocks = width // WIDTH
+    floor, padding = np.full(width, np.inf, np.float32), np.zeros(width, np.float32)
+    reduced[n:], padding[m:] = 0, np.inf
     for i in range(n):
+        store(reduced, (i + 1) * blocks - 1, spread(0.0))
         for j in range(m):
-            floor[j] = min(floor[j], cost[i, j])
+            reduced[i, j] = cost[i, j]
+        for block in range(blocks):
+            store(floor, block, lesser(load(floor, block), load(reduced, i * blocks + block)))
     top = spread(0.0)
-    pieces = np.empty(WIDTH, np.float32)
-    for i in range(n):
-        row = reduced[i]
-        row[m:] = np.inf
-        for j in range(m):
-            row[j] = cost[i, j] - floor[j]
+    for first in range(0, n * blocks, blocks):
         least = spread(np.inf)
-        for block in range(len(row) // WIDTH):
-            least = lesser(least, load(row, block))
-        store(pieces, 0, least)
-        shift = pieces.min()
-        row[m:] = shift
-        for block in range(len(row) // WIDTH):
-            store(row, block, load(row, block) - shift)
-            top = greater(top, load(row, block))
-    store(pieces, 0, top)
-    return pieces.max()
+        for block in range(blocks):
+            shifted = load(reduced, first + block) - load(floor, block)
+            least = lesser(least, shifted + load(padding, block))
+        shift = lane_min(least)
+        for block in range(blocks):
+            shifted = greater(load(reduced, first + block) - load(floor, block) - shift, 0.0)
+            store(reduced, first + block, shifted)
+            top = greater(top, shifted)
+    return -lane_min(0.0 - top)
+
+
+@kernel
+def _row_sums(gibbs: np.ndarray, first: int, v: np.ndarray, sums: np.ndarray) -> Any:
+    """K v in the sixteen rows from `first`. Four at a time, so that no sum waits for another."""
+    blocks = len(v) // WIDTH
+    for row in range(0, WIDTH, 4):
+        start = (first + row) * blocks
+        a = b = c = d = spread(0.0)
+        for block in range(blocks):
+            scales = load(v, block)
+            a += load(gibbs, start + block) * scales
+            b += load(gibbs, start + blocks + block) * scales
+            c += load(gibbs, start + 2 * blocks + block) * scales
+            d += load(gibbs, start + 3 * blocks + block) * scales
+        sums[row], sums[row + 1] = lane_sum(a), lane_sum(b)
+        sums[row + 2], sums[row + 3] = lane_sum(c), lane_sum(d)
+    return load(sums, 0)
+
+
+@kernel
+def _add_columns(gibbs: np.ndarray, first: int, u: np.ndarray, sums: np.ndarray) -> None:
+    """Add K'u of the sixteen rows from `first` to `sums`."""
+    blocks = len(sums)
+    for row in range(first, first + WIDTH, 8):
+        scales = (
+            u[row],
+            u[row + 1],
+            u[row + 2],
+            u[row + 3],
+            u[row + 4],
+            u[row + 5],
+            u[row + 6],
+            u[row + 7],
+        )
+        for block in range(blocks):
+            total = load(sums, block)
+            for step in range(8):
+                total += load(gibbs, (row + step) * blocks + block) * scales[step]
+            store(sums, block, total)
 
 
 @kernel
@@ -127,6 +168,7 @@ def _iterate(
     column_mass: np.ndarray,
     u: np.ndarray,
     v: np.ndarray,
+    first_extra: float,
     tol: float,
     max_iter: int,
 ) -> tuple[int, float, bool]:
@@ -139,25 +181,18 @@ def _iterate(
         column_sums[:] = 0
         for band in range(len(u) // WIDTH):  # sixteen rows stay in the nearest cache for both uses
             first = band * WIDTH
-            for row in range(WIDTH):
-                total = spread(0.0)
-                for block in range(blocks):
-                    total += load(gibbs, (first + row) * blocks + block) * load(v, block)
-                row_sums[row] = lane_sum(total)
-            errors += _rescale(u, band, load(row_sums, 0), row_mass, extra)
+            errors += _rescale(u, band, _row_sums(gibbs, first, v, row_sums), row_mass, extra)
             extremes = greater(extremes, _magnitude(load(u, band)))
-            for block in range(blocks):
-                total = spread(0.0)
-                for row in range(WIDTH):
-                    total += load(gibbs, (first + row) * blocks + block) * u[first + row]
-                store(column_sums, block, load(column_sums, block) + total)
+            _add_columns(gibbs, first, u, column_sums)
         for block in range(blocks):
             errors += _rescale(v, block, load(column_sums, block), column_mass, extra)
             extremes = greater(extremes, _magnitude(load(v, block)))
         residual = np.sqrt(lane_sum(errors) / count)
         if residual < tol or any_less(_ABSORB_BEYOND, extremes):
             return iteration, residual, residual >= tol
-        if iteration % _RATE_WINDOW == 2:
+        if iteration == 1:  # a plain step has set the scales
+            extra = first_extra
+        elif iteration % _RATE_WINDOW == 2:
             extra = _relaxation(extra, (residual / earlier) ** (1 / _RATE_WINDOW))
             earlier = residual
     return max_iter, residual, False
@@ -180,28 +215,32 @@ def _relaxation(extra: float, rate: float) -> float:
 
 
 @kernel
-def _round(plan: np.ndarray) -> None:
-    """Trim what exceeds the marginals and spread what they lack (Altschuler et al. 2017)."""
-    n, m = plan.shape
-    columns, row_lack = np.zeros(m, np.float32), np.empty(n, np.float32)
-    for i in range(n):
-        total = np.float32(0)
-        for j in range(m):
-            total += plan[i, j]
-        trim = np.float32(1 / max(float(total), 1))
-        for j in range(m):
-            plan[i, j] *= trim
-            columns[j] += plan[i, j]
-    trims, column_lack = np.empty(m, np.float32), np.empty(m, np.float32)
-    for j in range(m):
-        trims[j], column_lack[j] = n / m / max(columns[j], n / m), max(n / m - columns[j], 0)
-    for i in range(n):
-        total = np.float32(0)
-        for j in range(m):
-            plan[i, j] *= trims[j]
-            total += plan[i, j]
-        row_lack[i] = max(1 - float(total), 0)
-    row_lack /= max(column_lack.sum(), 1e-20)
-    for i in range(n):
-        for j in range(m):
-            plan[i, j] += row_lack[i] * column_lack[j]
+def _round(
+    gibbs: np.ndarray, row_mass: np.ndarray, column_mass: np.ndarray, u: np.ndarray, v: np.ndarray
+) -> None:
+    """Turn K into the plan: trim what exceeds the marginals, and spread what they lack.
+
+    That is the rounding of Altschuler et al. (2017). Trimming changes only u and v.
+    """
+    blocks = len(v) // WIDTH
+    sums, columns = np.empty(WIDTH, np.float32), empty_lanes(blocks)
+    columns[:] = 0
+    for band in range(len(u) // WIDTH):
+        most = load(row_mass, band) / greater(_row_sums(gibbs, band * WIDTH, v, sums), 1e-30)
+        store(u, band, lesser(load(u, band), most))
+        _add_columns(gibbs, band * WIDTH, u, columns)
+    column_lack = np.empty_like(v)
+    for block in range(blocks):
+        mass, total = load(column_mass, block), greater(load(columns, block), 1e-30)
+        store(column_lack, block, greater(mass - load(v, block) * total, 0.0))
+        store(v, block, lesser(load(v, block), mass / total))
+    column_lack /= max(column_lack.sum(), 1e-20)
+    for first in range(0, len(u), WIDTH):
+        _row_sums(gibbs, first, v, sums)
+        for row in range(first, first + WIDTH):
+            scale, lack = u[row], max(row_mass[row] - u[row] * sums[row - first], 0)
+            for block in range(blocks):
+                mass = load(gibbs, row * blocks + block) * scale * load(v, block)
+                mass += load(column_lack, block) * lack
+                # Denormal numbers would slow every product.
+                store(gibbs, row * blocks + block, if_less(1e-20, mass, mass, 0.0))
