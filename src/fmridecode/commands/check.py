@@ -65,6 +65,8 @@ def check(input: Any, **options: Any) -> Inventory:
         "across": _group_obstacles(study, sound, None if raw else grids, series, decoding=True),
         "template": _group_obstacles(study, sound, None if raw else grids, series, decoding=False),
     }
+    if settings.numeric:
+        obstacles["across"] = {name: ["It decodes classes, and not numbers."] for name in sound}
     for subject in sound:
         if all(by_subject[subject] for by_subject in obstacles.values()):
             problems[subject] = [f"No command can use it. {obstacles['within'][subject][0]}"]
@@ -73,6 +75,8 @@ def check(input: Any, **options: Any) -> Inventory:
     group = [name for name, own in obstacles["across"].items() if not own]
     kind = "BIDS derivative" if study.has_runs else "maps table"
     counts = {name: rows["condition"].value_counts() for name, rows in samples.items()}
+    if settings.numeric:
+        counts = {name: pd.Series({"any value": len(rows)}) for name, rows in samples.items()}
     decodable = {name: partitions[name] for name, own in obstacles["within"].items() if not own}
     return Inventory(
         kind="simulated " * study.simulated + ("raw BIDS dataset" if raw else kind),

@@ -49,32 +49,7 @@ class Evaluation:
     ----------
     command : str
     tables : dict of data frames, each saved as ``<name>.tsv``
-        ``scores``: subject, method, accuracy, balanced_accuracy, chance, p_value, precision,
-        recall, f1 (means over classes), n_samples, ci_low, ci_high (95%, of the balanced
-        accuracy), n_permutations (those drawn; 0 where p_value is NaN), test (forward, refit or
-        relabel), forward_z (the forward test's statistic, if any). From `across`, also
-        fold (from 1; subjects of one fold are held out together).
-        ``null``, if an accuracy was tested: subject, method, balanced_accuracy (each distinct score
-        under relabelling), count (of draws), early (of those that precede any early stop).
-        ``forward_null``: the same for forward tests, with forward_z for balanced_accuracy.
-        ``group``, with several subjects: method, n_subjects, balanced_accuracy (their mean),
-        ci_low, ci_high, chance, p_value, n_permutations.
-        ``group_null``, if a mean was tested: method, balanced_accuracy, count.
-        ``predictions``: subject, method, run, sample, condition, predicted. From `apply`, run and
-        condition may be NaN, and there follow probability (of the predicted condition), trained_on,
-        source, onset (of trials) and ``probability_<condition>``; its ``scores`` cover the samples
-        that are new and of a known condition, and are absent if there is none.
-        ``regions`` (`within`; a method's strongest first): subject, method, label, region (its
-        name, or NaN), n_voxels, n_selected (in any fold), selection, information (means),
-        peak_information, facet (the best), pattern (mean of the root mean square over conditions),
-        peak (the strongest voxel's place, as text). NaN where the method has no such map.
-        ``pairs`` (`within`): subject, roi (if any), first, second, accuracy, distance.
-        ``searchlight``: subject (missing for the group), n_searchlights, chance, median_accuracy,
-        peak_accuracy, peak (its place), p_corrected, n_significant, n_permutations.
-        ``peaks``, a row per significant cluster: subject, size, peak, peak_accuracy, p_corrected.
-        ``search``: subject, method, run (the held-out one), evaluation, error, log_loss (both of
-        the candidate), current_error (of the chain), best_error.
-        ``chosen``: subject, method, run, and a column per searched setting.
+        ``docs/outputs.md`` describes their columns.
     notes : list of str
         All that was dropped or assumed.
     failures : dict
