@@ -75,7 +75,8 @@ def _svm(X, y, new):
 def _one_against_rest(X, y, new):
     # The same problem in the span of the samples, where the solver is far quicker.
     basis = np.linalg.qr(X.T)[0]
-    return LinearSVC(class_weight="balanced").fit(X @ basis, y).predict(new @ basis)
+    model = LinearSVC(class_weight="balanced", dual=X.shape[1] > len(X))  # its choice for X itself
+    return model.fit(X @ basis, y).predict(new @ basis)
 
 
 def _peer_score(peer, problem):
