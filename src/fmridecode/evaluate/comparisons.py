@@ -7,7 +7,7 @@ from scipy.special import stdtr
 from fmridecode.stats.intervals import group_interval
 from fmridecode.stats.subject_folds import corrected_error
 
-BASELINE = "anatomical"
+BASELINE: Final = "anatomical"
 REFERENCE = "own-maps"
 # The answer quotes the first of these that was run, whatever the scores.
 HEADLINE_ORDER = (

@@ -88,7 +88,7 @@ class TableStudy:
         return [file for path in images for file in image_files(path)]
 
     def contents(self, subject: str) -> list[Any]:
-        rows, images = self._open(subject)
+        rows, images = self.opened(subject)
         held = [image for image in images.values() if isinstance(image, MemoryImage | MatrixImage)]
         grids = [getattr(image, "affine", None) for image in held]
         for image in images.values():
@@ -103,11 +103,11 @@ class TableStudy:
         `label` is its class, or "" if it is not decoded. So is `condition`, but for the maps whose
         use is align, which keep what is written.
         """
-        return self._open(subject)[0].drop(columns=["path", "volume"])
+        return self.opened(subject)[0].drop(columns=["path", "volume"])
 
     def space(self, subjects: list[str], notes: list[str]) -> Space:
         """The voxels that the subjects have in common, on the grid of the first."""
-        images = [list(self._open(subject)[1].values()) for subject in subjects]
+        images = [list(self.opened(subject)[1].values()) for subject in subjects]
         grid = with_meshes(images[0][0].grid(), self._selection.mesh, [], notes)
         if self._selection.mask is not None:
             chosen = dict.fromkeys(map(self._selection.mask_of, subjects))
@@ -115,7 +115,7 @@ class TableStudy:
         return masks.within_signal(grid, images, notes)
 
     def first_image(self, subject: str) -> Image:
-        return next(iter(self._open(subject)[1].values()))
+        return next(iter(self.opened(subject)[1].values()))
 
     def space_name(self, subject: str) -> str | None:
         return self.first_image(subject).space_name
@@ -127,7 +127,7 @@ class TableStudy:
         self, subject: str, space: Space, notes: list[str], every_column: bool = False
     ) -> Samples:
         """Columns that are NaN or constant are dropped, unless a group needs `every_column`."""
-        rows, images = self._open(subject)
+        rows, images = self.opened(subject)
         masks.check_fits(subject, len(rows), space)
         values = np.empty((len(rows), len(space)), np.float32)
         positions, volumes = rows.groupby("path").indices, rows["volume"].to_numpy()
@@ -163,7 +163,7 @@ class TableStudy:
         in_memory = () if self._found else self._held
         return [self._folder / name for name in names.unique() if name not in in_memory]
 
-    def _open(self, subject: str) -> tuple[pd.DataFrame, dict[str, Image]]:
+    def opened(self, subject: str) -> tuple[pd.DataFrame, dict[str, Image]]:
         """A row per map, and the header of each file. Kept, since a group asks several times."""
         if subject in self._opened:
             return self._opened[subject]

@@ -14,6 +14,10 @@ from fmridecode.io.atlases.region_sources import for_subject
 from fmridecode.io.notes import listing
 
 
+class NothingLeftError(InputError):
+    """The question chooses none of a subject's rows."""
+
+
 @dataclass(frozen=True)
 class Selection:
     """The user's choices.
@@ -76,12 +80,14 @@ class Selection:
         """The usual column of labels, unless the input may do without it."""
         return () if self.unlabelled or self.question.target else (usual,)
 
-    def nothing_left(self, subject: str) -> InputError:
+    def nothing_left(self, subject: str) -> NothingLeftError:
         conditions = ["--conditions", *self.conditions] if self.conditions else []
         asked = " ".join([self.question.describe(), *conditions]).strip()
         if self.saved:
-            return InputError(f"{subject} has no row of the kind that the model knows ({asked}).")
-        return InputError(f"{asked} leaves {subject} nothing to decode.")
+            return NothingLeftError(
+                f"{subject} has no row of the kind that the model knows ({asked})."
+            )
+        return NothingLeftError(f"{asked} leaves {subject} nothing to decode.")
 
     def subjects_among(self, subjects: Sequence[str], place: Path | str) -> list[str]:
         chosen = set()

@@ -17,7 +17,7 @@ from fmridecode.io.common import Coverage, check_grid, check_space_name, common_
 from fmridecode.io.images.files import Image
 from fmridecode.io.images.meshes import with_meshes
 from fmridecode.io.notes import by_sentence, listing
-from fmridecode.io.selection import Selection
+from fmridecode.io.selection import NothingLeftError, Selection
 from fmridecode.log import Note
 from fmridecode.parallel import each
 from fmridecode.sources.source import Source
@@ -134,10 +134,8 @@ class People:
         try:
             if not isinstance(self._source, TableSource):
                 return self._source.rows(name, self._notes[name]).assign(path="")
-            rows, images = self._source._open(name)
-        except InputError as error:
-            if str(error) != str(without_sides(self._selection).nothing_left(name)):
-                raise
+            rows, images = self._source.opened(name)
+        except NothingLeftError:
             return pd.DataFrame()
         self._images |= images
         unlabelled = self._selection.unlabelled & (rows["use"] != "align")

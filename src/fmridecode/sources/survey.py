@@ -122,7 +122,7 @@ class TableSurvey(TableSource):
     def survey(self, subject: str) -> Survey:
         found = Survey(masked=self.has_mask(subject))
         with collecting(found.problems):
-            found.rows, images = self._open(subject)
+            found.rows, images = self.opened(subject)
             found.images = list(images.values())
             found.n_runs = len(set(found.rows["run"]) - {""})
             labelled = found.rows[found.rows["label"] != ""]
@@ -133,7 +133,7 @@ class TableSurvey(TableSource):
             own = self._table[self._table["subject"] == subject]
             for _, rows in own.groupby("path", sort=False):
                 with collecting(found.problems):
-                    found.images += self._part(rows)._open(subject)[1].values()
+                    found.images += self._part(rows).opened(subject)[1].values()
         if found.masked:
             with collecting(found.problems):
                 open_image(self._selection.mask_of(subject))
