@@ -1,5 +1,7 @@
 """Paired tests between methods, over folds of subjects."""
 
+from typing import Final
+
 import numpy as np
 import pandas as pd
 from scipy.special import stdtr

@@ -17,7 +17,7 @@ from fmridecode.pipeline.outputs.formats import image_bytes
 
 NAME = "Simulated fmridecode study"
 VOXEL_MM = 3.0
-BASELINE: Final = 1000.0
+BASELINE = 1000.0
 NOISE = 10.0
 AUTOCORRELATION = 0.3
 BLOCK_SECONDS = 12.0
