@@ -217,13 +217,17 @@ class Analysis:
             covariate_design(rows.iloc[usable], self.covariates)  # refused before voxels are read
         return usable
 
-    def _partition(self, rows: pd.DataFrame, index: np.ndarray) -> Partition:
-        rows = rows.iloc[index].reset_index(drop=True)
-        numbers = None
-        classes, codes = np.unique(rows["condition"].to_numpy(str), return_inverse=True)
+    def _coded(self, rows: pd.DataFrame) -> tuple[np.ndarray, np.ndarray, Numbers | None]:
+        """The classes, each row's code, and the numbers that they may stand for."""
         if self._numeric:
             numbers, codes = Numbers.read(rows, self.period)
-            classes = numbers.values.astype(str)
+            return numbers.values.astype(str), codes, numbers
+        classes, codes = np.unique(rows["condition"].to_numpy(str), return_inverse=True)
+        return classes, codes, None
+
+    def _partition(self, rows: pd.DataFrame, index: np.ndarray) -> Partition:
+        rows = rows.iloc[index].reset_index(drop=True)
+        classes, codes, numbers = self._coded(rows)
         trainable, testable = _sides(rows)
         for side, option in ((trainable, "--train"), (testable, "--test")):
             if not side.any():

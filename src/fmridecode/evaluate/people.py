@@ -9,7 +9,6 @@ import pandas as pd
 from fmridecode.decode.inputs import check_sample_count
 from fmridecode.errors import InputError
 from fmridecode.evaluate.analysis import MOST_SETS, Analysis, Fold, Partition
-from fmridecode.evaluate.targets import Numbers
 from fmridecode.io.notes import listing
 from fmridecode.log import Note
 from fmridecode.stats.relabelling import COARSE, WholeUnits
@@ -93,11 +92,7 @@ class PeopleAnalysis(Analysis):
         if not self._numeric:
             index = index[self._learnable(rows.iloc[index].reset_index(drop=True), notes)]
         rows = rows.iloc[index].reset_index(drop=True)
-        numbers = None
-        classes, codes = np.unique(rows["condition"].to_numpy(str), return_inverse=True)
-        if self._numeric:
-            numbers, codes = Numbers.read(rows, self.period)
-            classes = numbers.values.astype(str)
+        classes, codes, numbers = self._coded(rows)
         if len(rows) < _LEAST_PEOPLE or len(classes) < 2:
             raise InputError(
                 f"Decoding needs {_LEAST_PEOPLE} people or more, who differ in the target. There "
