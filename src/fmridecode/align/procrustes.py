@@ -11,6 +11,7 @@ from scipy import linalg
 
 from fmridecode.align.base import Alignment, Linear, Mapping
 from fmridecode.kernels.procrustes import complement, orthogonal_factor, row_basis
+from fmridecode.kernels.products import product
 
 # Above this size one decomposition costs less than the products that would replace it.
 _LARGEST_ITERATED = 110
@@ -41,8 +42,9 @@ class Rotation(Mapping):
         if self.original is not None:
             both, solved, straight = self.original._completion
             return solved, both, straight.T
-        straight = _polar(self.source @ self.target.T)
-        both, solved = complement(self.source, self.target, straight)
+        overlap = product(self.source, self.target.T.copy())
+        straight = _polar(overlap)
+        both, solved = complement(self.source, self.target, overlap, straight)
         return both, solved, straight
 
     def aligned(self, source: np.ndarray) -> np.ndarray:
@@ -85,25 +87,23 @@ class Procrustes(Alignment):
         return Side(coordinates / size, basis, size)
 
     def solve(self, source: Side, target: Side) -> Mapping:
-        product = source.coordinates.T @ target.coordinates
-        turn = _iterated_polar(product)
+        cross = product(source.coordinates.T, target.coordinates)
+        turn = _iterated_polar(cross)
         if turn is None:
-            return self._by_decomposition(product, source, target)
-        return self._mapping(turn, product, source, target)
+            return self._by_decomposition(cross, source, target)
+        return self._mapping(turn, cross, source, target)
 
-    def _by_decomposition(self, product: np.ndarray, source: Side, target: Side) -> Mapping:
-        left, singular, right = _svd(product)
-        rank = max(int(np.sum(singular > singular[0] * _tolerance(product))), 1)
-        if rank == max(product.shape):
-            return self._mapping(left @ right, product, source, target)
+    def _by_decomposition(self, cross: np.ndarray, source: Side, target: Side) -> Mapping:
+        left, singular, right = _svd(cross)
+        rank = max(int(np.sum(singular > singular[0] * _tolerance(cross))), 1)
+        if rank == max(cross.shape):
+            return self._mapping(left @ right, cross, source, target)
         ours, theirs = _rows(source, left.T[:rank]), _rows(target, right[:rank])
         scales = self._scales(float(singular.sum()), source, target)
-        return Rotation(ours, np.eye(rank, dtype=product.dtype), theirs, *scales)
+        return Rotation(ours, np.eye(rank, dtype=cross.dtype), theirs, *scales)
 
-    def _mapping(
-        self, turn: np.ndarray, product: np.ndarray, source: Side, target: Side
-    ) -> Mapping:
-        there, back = self._scales(float(np.vdot(turn, product)), source, target)
+    def _mapping(self, turn: np.ndarray, cross: np.ndarray, source: Side, target: Side) -> Mapping:
+        there, back = self._scales(float(np.vdot(turn, cross)), source, target)
         if source.basis is None and target.basis is None:
             return Linear(turn * there, turn.T * back)
         return Rotation(_rows(source), turn, _rows(target), there, back)
@@ -116,13 +116,13 @@ class Procrustes(Alignment):
             return super().aligned_sum(subjects, sides, target, slack)
         total, others = np.zeros_like(target.coordinates), np.zeros_like(subjects[0])
         for maps, side in zip(subjects, sides, strict=True):
-            product = side.coordinates.T @ target.coordinates
-            turn = _iterated_polar(product)
+            cross = product(side.coordinates.T, target.coordinates)
+            turn = _iterated_polar(cross)
             if turn is None:
-                others += self._by_decomposition(product, side, target).aligned(maps)
+                others += self._by_decomposition(cross, side, target).aligned(maps)
             else:
-                scale = self._scales(float(np.vdot(turn, product)), side, target)[0]
-                total += side.coordinates @ (turn * (scale * side.size))
+                scale = self._scales(float(np.vdot(turn, cross)), side, target)[0]
+                total += product(side.coordinates, turn) * (scale * side.size)
         return others + (total if target.basis is None else total @ target.basis)
 
     def _scales(self, fit: float, source: Side, target: Side) -> tuple[float, float]:

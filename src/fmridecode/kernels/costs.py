@@ -3,6 +3,7 @@
 import numpy as np
 
 from fmridecode.kernels.compiled import kernel
+from fmridecode.kernels.products import product
 
 
 @kernel
@@ -26,7 +27,7 @@ def transport_cost(x: np.ndarray, y: np.ndarray, shift: np.ndarray, by_max: bool
 
     It is divided by the largest distance, or else by its own root mean square.
     """
-    cost = np.dot(x.T, y)
+    cost = product(x.T, y)
     n, m = cost.shape
     flat, scale = cost.reshape(-1), np.float32(0)
     if by_max:

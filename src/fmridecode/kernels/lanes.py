@@ -81,6 +81,30 @@ def store(_: Any, array: Any, row: Any, value: Any) -> Any:
     return (types.none(array, types.intp, _LANES), emit) if _holds_lanes(array) else None
 
 
+def _entry(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+    data = context.make_array(signature.args[0])(context, builder, arguments[0]).data
+    return builder.bitcast(builder.gep(data, [arguments[1]]), _FLOATS.as_pointer())
+
+
+@intrinsic
+def load_at(_: Any, array: Any, entry: Any) -> Any:
+    """The sixteen numbers from any entry of the flattened array."""
+
+    def emit(context: Any, builder: Any, *call: Any) -> Any:
+        return builder.load(_entry(context, builder, *call), align=4)
+
+    return (_LANES(array, types.intp), emit) if _holds_lanes(array) else None
+
+
+@intrinsic
+def store_at(_: Any, array: Any, entry: Any, value: Any) -> Any:
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        builder.store(arguments[2], _entry(context, builder, signature, arguments), align=4)
+        return context.get_dummy_value()
+
+    return (types.none(array, types.intp, _LANES), emit) if _holds_lanes(array) else None
+
+
 @intrinsic
 def spread(_: Any, scalar: Any) -> Any:
     """The same number in every lane."""

@@ -2,7 +2,7 @@
 
 With X = A Qx and Y = B Qy for orthonormal rows Qx and Qy, the maps fix the rotation only on their
 span, as Qx' W Qy with W the orthogonal factor of A'B. Everything here is a product of small
-matrices, which BLAS does many times faster than LAPACK decomposes them.
+matrices, which is many times faster than LAPACK's decomposition of them.
 """
 
 from typing import Any
@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from fmridecode.kernels.compiled import kernel
+from fmridecode.kernels.products import multiply, product
 
 # Directions this much weaker than the strongest are what float32 rounding leaves of centred maps.
 RANK_TOLERANCE = 1e-5
@@ -55,7 +56,8 @@ def orthogonal_factor(matrix: np.ndarray, tol: float) -> tuple[np.ndarray, bool]
     The better the least is known, the fewer steps that takes.
     """
     k, real = len(matrix), matrix.dtype.type
-    square = np.dot(matrix.T, matrix)
+    square = np.empty((k, k), matrix.dtype)
+    multiply(matrix.T, matrix, square, True)
     flat = square.reshape(-1)
     ceiling = max(np.sqrt(np.dot(flat, flat)), 1e-30)  # no eigenvalue is larger
     flat *= real(1 / ceiling)
@@ -72,13 +74,13 @@ def orthogonal_factor(matrix: np.ndarray, tol: float) -> tuple[np.ndarray, bool]
         flat *= real(-0.5 * stretch**3)
         for t in range(k):
             square[t, t] += 1.5 * stretch - 0.5 * stretch**3
-        np.dot(x, square, spare)
+        multiply(x, square, spare, False)
         x, spare = spare, x
         if 0.375 * error**2 < tol:  # bounds the error that this step left
             return x, True
         weakest = stretch * weakest * (1.5 - 0.5 * (stretch * weakest) ** 2)
         lifted *= 1.5 * stretch if weakest < 0.9 else 1.1
-        np.dot(x.T, x, square)
+        multiply(x.T, x, square, True)
     return x, False
 
 
@@ -115,21 +117,23 @@ def _least_singular(gram: np.ndarray) -> float:
 
 
 @kernel
-def complement(source: np.ndarray, target: np.ndarray, turn: np.ndarray) -> tuple[Any, Any]:
+def complement(
+    source: np.ndarray, target: np.ndarray, overlap: np.ndarray, turn: np.ndarray
+) -> tuple[Any, Any]:
     """What completes a rotation between two spans, as near to the identity as can be.
 
     `source` and `target` are orthonormal rows, and `turn` the orthogonal factor O of their
-    overlap M. With S = source + O target, the rotation that takes one span straight to the other
+    `overlap` M. With S = source + O target, the rotation that takes one span straight to the other
     is I - S'(I + M O')^-1 S + 2 source' O target (Davis and Kahan 1970). Returns S and
     (I + M O')^-1 S.
     """
-    paired = np.dot(turn, target)
-    both, system = source + paired, np.dot(source, paired.T)
+    paired = product(turn, target)
+    both, system = source + paired, product(overlap, turn.T.copy())
     # The eigenvalues lie in 1..2, where (24 - 8 x) / 17 is 1 / x within 1/17. Newton squares that.
     inverse = system * source.dtype.type(-8 / 17)
     for t in range(len(system)):
         system[t, t] += 1
         inverse[t, t] += 16 / 17
     for _ in range(3 if source.itemsize == 4 else 4):
-        inverse = inverse + inverse - np.dot(inverse, np.dot(system, inverse))
-    return both, np.dot(inverse, both)
+        inverse = inverse + inverse - product(inverse, product(system, inverse))
+    return both, product(inverse, both)
