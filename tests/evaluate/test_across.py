@@ -6,6 +6,7 @@ import pytest
 
 import fmridecode
 from fmridecode.align.methods import method_named
+from fmridecode.align.recipes import Recipe
 from fmridecode.data.atlas import Atlas
 from fmridecode.data.group import Group, Member
 from fmridecode.data.samples import Samples
@@ -75,7 +76,9 @@ def test_folds_compute_what_the_estimators_do(name):
     aligner, method = GroupAligner(make_group()), method_named(name)
     pairs = zip(aligner.units, aligner.group.members, strict=True)
     sets = [(u.normalise(m.alignment), u.normalise(m.decoded.values)) for u, m in pairs]
-    grams = aligner.products("", method, [Target((s,)) for s in range(4)] + [Target((0, 1, 2, 3))])
+    grams = aligner.products(
+        "", Recipe.of(method), [Target((s,)) for s in range(4)] + [Target((0, 1, 2, 3))]
+    )
 
     def close(gram, maps):
         expected = np.vstack(maps) @ np.vstack(maps).T
@@ -95,7 +98,8 @@ def test_a_strict_template_ignores_the_test_subject():
     other.members[3].alignment[:] = other.members[3].alignment[::-1]
     targets = [Target((0, 1, 2)), Target((0, 1, 2, 3))]
     grams = [
-        GroupAligner(g).products("", method_named("template-ot"), targets) for g in (group, other)
+        GroupAligner(g).products("", Recipe.of(method_named("template-ot")), targets)
+        for g in (group, other)
     ]
     change = np.abs(grams[0] - grams[1])[:, :18, :18].max(axis=(1, 2))
     assert change[0] < 1e-3 < 0.1 < change[1]

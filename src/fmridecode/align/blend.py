@@ -112,13 +112,24 @@ class Blend(Alignment):
         return Sum(terms)
 
     def describe(self) -> list[str]:
+        shares = self.in_words()
+        return [Note(f"The alignment maps chose a blend of {shares}.", blend=shares)]
+
+    def in_words(self) -> str:
         regression, transport = self.shares or (0, 0)
         kind = "local transport" if self.locality else "transport"
-        shares = (
+        return (
             f"{regression:.0%} regression, {transport:.0%} {kind} and "
             f"{abs(1 - regression - transport):.0%} no alignment"
         )
-        return [Note(f"The alignment maps chose a blend of {shares}.", blend=shares)]
+
+    def weights(self) -> np.ndarray:
+        """Its share of each of `TERMS`."""
+        regression, transport = self.shares or (0, 0)
+        weights = np.zeros(len(TERMS), np.float32)
+        weights[:2] = 1 - regression - transport, regression
+        weights[2 + LOCALITIES.index(self.locality)] = transport
+        return weights
 
     def tuned(self, parcels: Iterable[Parcel]) -> Alignment:
         if self.shares is not None:
@@ -137,12 +148,17 @@ class Blend(Alignment):
         return Blend((round(share, 6), round((1 - share) * transport, 6)), locality)
 
 
+# Blends are sums of these, so a few mappings into one template tell how any blend would do.
+TERMS = [Blend((0, 0)), Blend((1, 0)), *(Blend((0, 1), value) for value in LOCALITIES)]
+BUILDER = Blend((0.5, 0))
+
+
 def _best_matching(parcels: list[Parcel]) -> tuple[float, float, float]:
     """The regression's share, the transport's share of the rest, and the locality."""
     n_subjects, n_maps = len(parcels[0].subjects), len(parcels[0].subjects[0])
     folds = held_out_rows(n_maps) if n_subjects > 1 else []
     localities = LOCALITIES if parcels[0].coordinates is not None else LOCALITIES[:1]
-    terms = [Blend((0, 0)), Blend((1, 0)), *(Blend((0, 1), value) for value in localities)]
+    terms = TERMS[: 2 + len(localities)]
     together = np.concatenate([parcel.subjects for parcel in parcels], axis=2)
     unaligned = (np.vstack(pooling.astype(together.dtype) @ together) for _, pooling in folds)
     # Parcels' means match with no alignment. Where they settle every match, judge the patterns.
@@ -156,9 +172,8 @@ def _best_matching(parcels: list[Parcel]) -> tuple[float, float, float]:
 
     def cost(candidate: tuple[float, float, float]) -> float:
         regression, transport, locality = candidate
-        weights = np.zeros(len(terms))
-        weights[:2] = (1 - regression) * (1 - transport), regression
-        weights[2 + localities.index(locality)] = (1 - regression) * transport
+        blend = Blend((regression, (1 - regression) * transport), locality)
+        weights = blend.weights()[: len(terms)].astype(float)
         grams = [weights @ np.tensordot(weights, own, 1) for own in products]
         return matching_loss(grams, n_subjects) + _CAUTION * (1 - weights[0])
 
@@ -176,9 +191,8 @@ def _products(
     known = [maps[fitted] - maps[fitted].mean(axis=0) for maps in parcel.subjects]
     held_out = [pooling.astype(maps.dtype) @ maps for maps in parcel.subjects]
     held_out = [maps - centre * maps.mean(axis=1, keepdims=True) for maps in held_out]
-    trial = Blend((0.5, 0))
-    sides = list(map(trial.side, known))
-    goal = trial.side(barycentre(trial, known, sides).maps)
+    sides = list(map(BUILDER.side, known))
+    goal = BUILDER.side(barycentre(BUILDER, known, sides).maps)
     placed = [term.at(parcel.coordinates) for term in terms]
     pairs = list(zip(sides, held_out, strict=True))
     carried = np.vstack(

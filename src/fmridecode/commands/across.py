@@ -13,6 +13,7 @@ from fmridecode.commands.template import MODEL_FILE, build_template
 from fmridecode.data.archive import Archive
 from fmridecode.data.group import Group
 from fmridecode.errors import InputError
+from fmridecode.evaluate.across.choosing import chosen_recipe
 from fmridecode.evaluate.across.scoring import evaluate_across
 from fmridecode.evaluate.comparisons import BASELINE
 from fmridecode.evaluate.result import Evaluation
@@ -152,7 +153,10 @@ def _saved_model(
     )
 
     def build() -> Archive:
-        model = build_template(DecodingTemplate, group, method, settings, evaluation.simulated)
+        recipe = chosen_recipe(group, evaluation.notes)
+        model = build_template(
+            DecodingTemplate, group, method, settings, evaluation.simulated, recipe
+        )
         return model.fit_decoder(group, settings.classifier).to_archive()
 
     return remember(f"The model of {method}", build)

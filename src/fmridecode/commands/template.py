@@ -4,6 +4,7 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from fmridecode.align.methods import method_named
+from fmridecode.align.recipes import Recipe
 from fmridecode.align.template import Template
 from fmridecode.data.group import Group
 from fmridecode.data.question import Question
@@ -53,10 +54,20 @@ def template(input: str | Path, out: str | Path | None = None, **options: Any) -
 
 
 def build_template(
-    kind: type[Built], group: Group, method: str, settings: RegionSettings, simulated: bool
+    kind: type[Built],
+    group: Group,
+    method: str,
+    settings: RegionSettings,
+    simulated: bool,
+    recipe: Recipe | None = None,
 ) -> Built:
-    model = kind(method_named(method, group.repeats_conditions), group.atlas.labels)
+    """Without a `recipe`, the method takes its settings from the alignment maps."""
+    builder = recipe.builder if recipe else method_named(method, group.repeats_conditions)
+    model = kind(builder, group.atlas.labels)
     model.fit([member.alignment for member in group.members], group.space)
+    if recipe is not None:
+        model.notes_ = [note for note in model.notes_ if note not in builder.describe()]
+        model.method = model.method_ = recipe.method
     model.conditions_, model.targets_ = group.conditions, group.targets
     about = {"method": method, "n_subjects": len(group.members), "simulated": simulated}
     about["run_maps"] = "beta"

@@ -4,15 +4,18 @@ A linear decoder needs only the maps' products, and those add over parcels. So n
 all of its mappings, or all of its aligned maps.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
+from typing import Any
 
 import numpy as np
 
 from fmridecode.align.barycentre import barycentre
 from fmridecode.align.base import Alignment
+from fmridecode.align.blend import BUILDER, TERMS, Blend
 from fmridecode.align.piecewise import BATCH_COLUMNS, Batch, batches, sampled_parcels
+from fmridecode.align.recipes import Recipe
 from fmridecode.align.units import Convention, Units
 from fmridecode.data.group import Group
 from fmridecode.data.spill import Matrix
@@ -50,24 +53,29 @@ class GroupAligner:
         labels = self.group.atlas.labels
         return method.tuned(sampled_parcels(labels, self.coordinates, self._alignment_at))
 
-    def products(
-        self, name: str, method: Alignment | None, targets: Sequence[Target]
-    ) -> np.ndarray:
+    def products(self, name: str, recipe: Recipe | None, targets: Sequence[Target]) -> np.ndarray:
         """(n_targets, n_rows, n_rows) Gram matrices."""
-        total = np.zeros((len(targets), self.n_rows, self.n_rows), np.float32)
-        chosen = self._batches(len(targets))
-        work = partial(_products, method, targets)
-        for part in spread(work, chosen, name, self._work):
-            total += part
-        return total
+        return self._summed(name, partial(_products, recipe, targets), len(targets))
+
+    def blend_products(self, name: str, blends: Sequence[Blend], target: Target) -> np.ndarray:
+        """(n_blends, n_rows, n_rows) Gram matrices in one template, which `BUILDER` makes."""
+        weights = np.array([blend.weights() for blend in blends])
+        work = partial(_blend_products, weights, target)
+        return self._summed(name, work, len(blends))
 
     def maps(
-        self, name: str, method: Alignment | None, target: Target
+        self, name: str, recipe: Recipe | None, target: Target
     ) -> Iterator[tuple[np.ndarray, np.ndarray]]:
         """Columns, and the (n_rows, len(columns)) aligned maps there."""
         chosen = self._batches(1)
-        parts = spread(partial(_carried, method, [target]), chosen, name, self._work)
+        parts = spread(partial(_carried, recipe, [target]), chosen, name, self._work)
         return ((batch.columns, part[0]) for batch, part in zip(chosen, parts, strict=True))
+
+    def _summed(self, name: str, work: Callable[[_Work], np.ndarray], count: int) -> np.ndarray:
+        total = np.zeros((count, self.n_rows, self.n_rows), np.float32)
+        for part in spread(work, self._batches(count), name, self._work):
+            total += part
+        return total
 
     def _batches(self, n_targets: int) -> list[Batch]:
         labels = self.group.atlas.labels
@@ -88,29 +96,53 @@ def _at(subjects: Sequence[Matrix], units: list[Units], columns: np.ndarray) -> 
     return [own.subset(columns).normalise(maps.take(columns, axis=1)) for maps, own in pairs]
 
 
-def _products(method: Alignment | None, targets: Sequence[Target], work: _Work) -> np.ndarray:
-    carried = _carried(method, targets, work)
+def _products(recipe: Recipe | None, targets: Sequence[Target], work: _Work) -> np.ndarray:
+    carried = _carried(recipe, targets, work)
     return carried @ carried.transpose(0, 2, 1)
 
 
-def _carried(unplaced: Alignment | None, targets: Sequence[Target], work: _Work) -> np.ndarray:
+def _blend_products(weights: np.ndarray, target: Target, work: _Work) -> np.ndarray:
+    used = np.flatnonzero(weights.any(axis=0))
+    terms = np.empty((len(used), *np.vstack(work.decoded).shape), np.float32)
+    for parcel in work.batch.parcels:
+        alignment = [np.ascontiguousarray(maps[:, parcel]) for maps in work.alignment]
+        sides = list(map(BUILDER.side, alignment))
+        goal = _goal(BUILDER, target, alignment, sides)
+        places = None if work.batch.coordinates is None else work.batch.coordinates[parcel]
+        for place, term in enumerate(used):
+            method = TERMS[term].at(places)
+            mappings = (method.between(side, goal) for side in sides)
+            pairs = zip(mappings, work.decoded, strict=True)
+            terms[place, :, parcel] = np.vstack([to.forward(maps[:, parcel]) for to, maps in pairs])
+    carried = np.tensordot(weights[:, used], terms, 1)
+    return carried @ carried.transpose(0, 2, 1)
+
+
+def _goal(builder: Alignment, target: Target, alignment: list[np.ndarray], sides: list[Any]) -> Any:
+    """The side that stands for the target in one parcel."""
+    if len(target.subjects) == 1:
+        return sides[target.subjects[0]]
+    maps = [alignment[subject] for subject in target.subjects]
+    prepared = [sides[subject] for subject in target.subjects]
+    return builder.side(barycentre(builder, maps, prepared).maps)
+
+
+def _carried(recipe: Recipe | None, targets: Sequence[Target], work: _Work) -> np.ndarray:
     """(n_targets, n_rows, n_columns) aligned maps."""
     result = np.repeat(np.vstack(work.decoded)[None], len(targets), axis=0)
-    if unplaced is None:
+    if recipe is None:
         return result
     edges = np.cumsum([0, *map(len, work.decoded)]).tolist()
     rows = list(map(slice, edges, edges[1:]))
     brains = {t.subjects[0]: place for place, t in enumerate(targets) if len(t.subjects) == 1}
-    for parcel, method in work.batch.placed(unplaced):
+    for parcel, method in work.batch.placed(recipe.method):
         alignment = [np.ascontiguousarray(maps[:, parcel]) for maps in work.alignment]
         decoded = [np.ascontiguousarray(maps[:, parcel]) for maps in work.decoded]
         sides = list(map(method.side, alignment))
+        builder = method if recipe.builder is recipe.method else recipe.builder
         for place, target in enumerate(targets):
-            if len(target.subjects) > 1:
-                maps, ready = ([own[s] for s in target.subjects] for own in (alignment, sides))
-                owner, goal = None, method.side(barycentre(method, maps, ready).maps)
-            else:
-                owner, goal = target.subjects[0], sides[target.subjects[0]]
+            owner = target.subjects[0] if len(target.subjects) == 1 else None
+            goal = _goal(builder, target, alignment, sides)
             for subject, side in enumerate(sides):
                 # One fit serves two folds where each of its subjects is the other's target.
                 mutual = method.symmetric and owner is not None and subject in brains

@@ -1,7 +1,6 @@
-"""Permutation tests across subjects. Alignment sees no decoded label, so it is the same in all."""
+"""Permutation tests across subjects. The group's test refits whatever learns from labels."""
 
 from collections.abc import Callable
-from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -13,11 +12,8 @@ from fmridecode.log import Note
 from fmridecode.stats.null import Null, cheap_count, full_null, sequential_null
 from fmridecode.stats.relabelling import COARSE, generator, relabelling, shuffled
 
-Fold = tuple[np.ndarray, np.ndarray, np.ndarray]  # a Gram matrix; masks of training and test rows
-# From all rows' labels, and a fold, to the predictions for its test rows.
-FoldFit = Callable[[np.ndarray, Fold], np.ndarray]
-# Runs a function on every fold, and puts the results in the order of the rows.
-AllFolds = Callable[[Callable[[Fold], np.ndarray]], np.ndarray]
+# From (n_labellings, n_rows) labels to the predictions that all folds then make, in that shape.
+Refit = Callable[[np.ndarray], np.ndarray]
 
 
 class AcrossTests:
@@ -42,12 +38,11 @@ class AcrossTests:
             else:
                 self.labellings[:, own] = scheme.draw(count, rng)
 
-    def refitted(self, predicted: np.ndarray, folds: AllFolds, fit: FoldFit) -> Null | None:
+    def refitted(self, predicted: np.ndarray, refit: Refit) -> Null | None:
         """Test the group's mean, if asked. Subjects train each other, so all folds are refitted."""
 
         def score(labellings: np.ndarray) -> np.ndarray:
-            found = folds(partial(_stacked, fit, self.classes[labellings]))
-            return self._scores(labellings, found.T).mean(axis=0)
+            return self._scores(labellings, refit(self.classes[labellings])).mean(axis=0)
 
         if not self.permutations:
             return None
@@ -79,7 +74,3 @@ class AcrossTests:
         codes = self.classes.searchsorted(predicted)
         by_subject = self.rows.values()
         return np.array([balanced_accuracies(labellings[:, r], codes[:, r]) for r in by_subject])
-
-
-def _stacked(fit: FoldFit, labellings: np.ndarray, work: Fold) -> np.ndarray:
-    return np.column_stack([fit(labels, work) for labels in labellings])

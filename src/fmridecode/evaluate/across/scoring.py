@@ -1,21 +1,21 @@
 """Decode held-out subjects, after each kind of alignment (Barbarant et al. 2025, section 2)."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial, reduce
 
 import numpy as np
 import pandas as pd
 
-from fmridecode.align.base import Alignment, is_flat
-from fmridecode.align.methods import method_named
+from fmridecode.align.base import is_flat
 from fmridecode.align.units import Units
 from fmridecode.data.group import Group
 from fmridecode.decode.group import GroupDecoder, quietest_centre, submatrix
 from fmridecode.errors import InputError
 from fmridecode.evaluate.across.aligning import GroupAligner, Target
+from fmridecode.evaluate.across.choosing import Chooser
 from fmridecode.evaluate.across.clusters import cluster_table
-from fmridecode.evaluate.across.permutations import AcrossTests, Fold, FoldFit
+from fmridecode.evaluate.across.permutations import AcrossTests
 from fmridecode.evaluate.comparisons import BASELINE, REFERENCE, paired_tests
 from fmridecode.evaluate.metrics import score_table
 from fmridecode.evaluate.result import BrainMap, Evaluation
@@ -26,6 +26,9 @@ from fmridecode.stats.subject_folds import deal, fold_notes
 MAX_DECODED_MAPS = 20_000  # their Gram matrix takes 1.6 GB
 _GRAM_VALUES = 2**26  # the folds whose Gram matrices are held at one time
 _GRAM_PIECES = 2
+Fold = tuple[np.ndarray, np.ndarray, np.ndarray]  # a Gram matrix; masks of training and test rows
+# From all rows' labels, and a fold, to the outcomes for its test rows.
+FoldFit = Callable[[np.ndarray, Fold], np.ndarray]
 Scored = tuple[np.ndarray, Null | None, Evaluation]  # evidence, the group's test, maps and notes
 
 
@@ -74,26 +77,24 @@ def evaluate_across(
     tests = AcrossTests(rows, permutations, seed)
 
     def score(name: str) -> Scored:
-        method = (
-            None
-            if name == BASELINE
-            else aligner.tuned(method_named(name, group.repeats_conditions))
-        )
-        notes = [] if method is None else method.describe()
+        chooser = Chooser(aligner, name)
+        overall = chooser.choose(labels, np.ones(len(labels), bool))
         everyone = tuple(range(len(group.members)))
         # Pairwise methods have no common space, so their group maps are in the first subject's.
         whole = Target((0,) if name.startswith("pairwise") else everyone)
         splits = _splits(name, dealt, owners, strict)
         maps = np.empty((len(rows), len(group.space)), np.float32)
-        for columns, part in aligner.maps(name, method, whole):
+        for columns, part in aligner.maps(name, chooser.recipes[overall], whole):
             maps[:, columns] = part
         gram = _gram(maps)
         decoder = train(gram, labels, owners)
         group_maps = _group_maps(name, group, maps, decoder, rows)
         del maps
-        folds = partial(_folds, aligner, name, method, splits, {whole: gram})
-        found = folds(partial(fit, labels))
-        null = tests.refitted(classes[found.argmax(axis=1)], folds, partial(_winners, classes, fit))
+        folds = _Folds(aligner, name, chooser, splits, {overall: {whole: gram}})
+        found = folds.outcomes(fit, labels[None])[0]
+        refit = partial(folds.outcomes, partial(_winners, classes, fit))
+        null = tests.refitted(classes[found.argmax(axis=1)], refit)
+        notes = chooser.describe(overall, folds.choices(labels))
         return found, null, Evaluation(name, {}, group_maps, notes)
 
     for name in (name for name in methods if name != REFERENCE):
@@ -150,29 +151,51 @@ def _splits(name: str, dealt: np.ndarray, owners: np.ndarray, strict: bool) -> l
     return splits
 
 
-def _folds(
-    aligner: GroupAligner,
-    name: str,
-    method: Alignment | None,
-    splits: list[_Split],
-    known: dict[Target, np.ndarray],
-    fold: Callable[[Fold], np.ndarray],
-) -> np.ndarray:
-    """Each row's outcome, found in the space of the split that tests it."""
-    tested, predicted = list[np.ndarray](), list[np.ndarray]()
+@dataclass(frozen=True, eq=False)
+class _Folds:
+    """One method's splits. `known` has Gram matrices at hand, by the place of their recipe."""
 
-    def decode(grams: dict[Target, np.ndarray]) -> None:
-        ready = [split for split in splits if split.target in grams]
-        tested.extend(np.flatnonzero(split.test) for split in ready)
-        predicted.extend(spread(fold, [(grams[s.target], s.train, s.test) for s in ready]))
+    aligner: GroupAligner
+    name: str
+    chooser: Chooser
+    splits: list[_Split]
+    known: dict[int, dict[Target, np.ndarray]]
 
-    decode(known)
-    pending = [target for target in dict.fromkeys(s.target for s in splits) if target not in known]
-    at_once = max(_GRAM_VALUES // aligner.n_rows**2, 1)
-    for first in range(0, len(pending), at_once):
-        chosen = pending[first : first + at_once]
-        decode(dict(zip(chosen, aligner.products(name, method, chosen), strict=True)))
-    return np.concatenate(predicted)[np.argsort(np.concatenate(tested))]
+    def choices(self, labels: np.ndarray) -> list[int]:
+        return [self.chooser.choose(labels, split.train) for split in self.splits]
+
+    def outcomes(self, fit: FoldFit, labellings: np.ndarray) -> np.ndarray:
+        """Per labelling and row, what the split that tests it finds, in the space that it chose."""
+        choices = np.array(list(each(self.choices, labellings)))
+        found = {}
+        for choice in np.unique(choices).tolist():
+            chose = dict(zip(self.splits, (choices == choice).T, strict=True))
+            splits = [split for split in self.splits if chose[split].any()]
+            for grams in self._grams(choice, splits):
+                ready = [split for split in splits if split.target in grams]
+                work = [(labellings[chose[s]], (grams[s.target], s.train, s.test)) for s in ready]
+                for split, parts in zip(ready, spread(partial(_fits, fit), work), strict=True):
+                    for number, part in zip(np.flatnonzero(chose[split]), parts, strict=True):
+                        found[number, split] = part
+        order = np.argsort(np.concatenate([np.flatnonzero(split.test) for split in self.splits]))
+        by_labelling = ([found[n, split] for split in self.splits] for n in range(len(labellings)))
+        return np.array([np.concatenate(parts)[order] for parts in by_labelling])
+
+    def _grams(self, choice: int, splits: list[_Split]) -> Iterator[dict[Target, np.ndarray]]:
+        """The splits' Gram matrices, as many at a time as memory allows."""
+        recipe = self.chooser.recipes[choice]
+        known = self.known.get(choice, {})
+        yield known
+        pending = [t for t in dict.fromkeys(split.target for split in splits) if t not in known]
+        at_once = max(_GRAM_VALUES // self.aligner.n_rows**2, 1)
+        for first in range(0, len(pending), at_once):
+            targets = pending[first : first + at_once]
+            yield dict(zip(targets, self.aligner.products(self.name, recipe, targets), strict=True))
+
+
+def _fits(fit: FoldFit, work: tuple[np.ndarray, Fold]) -> list[np.ndarray]:
+    labellings, fold = work
+    return [fit(labels, fold) for labels in labellings]
 
 
 def _fold(

@@ -1,0 +1,100 @@
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from fmridecode.align.blend import BUILDER
+from fmridecode.align.recipes import candidates
+from fmridecode.commands.template import build_template
+from fmridecode.data.atlas import Atlas
+from fmridecode.data.group import Group, Member
+from fmridecode.data.samples import Samples
+from fmridecode.data.space import VolumeSpace
+from fmridecode.evaluate.across import choosing
+from fmridecode.evaluate.across.aligning import GroupAligner, Target
+from fmridecode.evaluate.across.choosing import AUTO, Chooser, chosen_recipe
+from fmridecode.evaluate.across.scoring import evaluate_across
+from fmridecode.models.decoding_template import DecodingTemplate
+from fmridecode.settings.commands import AcrossSettings, resolve
+
+SPACE = VolumeSpace.from_mask(np.ones((3, 4, 4)), 3 * np.eye(4))
+
+
+def make_group(rng, decoded_are_shuffled, noise=1.5, n_subjects=6):
+    """The alignment maps always call for shuffling the voxels; the decoded maps may not."""
+    common, members = rng.normal(size=(38, 48)), []
+    for name in "abcdefgh"[:n_subjects]:
+        order = rng.permutation(48)
+        alignment = common[:30, order] + 0.3 * rng.normal(size=(30, 48))
+        decoded = common[30:, order] if decoded_are_shuffled else common[30:]
+        decoded = decoded + noise * rng.normal(size=decoded.shape)
+        rows = pd.DataFrame({"subject": name, "run": "", "condition": list("stuvwxyz")})
+        members.append(
+            Member(name, np.float32(alignment), Samples(np.float32(decoded), rows, SPACE))
+        )
+    return Group(members, [f"c{i}" for i in range(30)], SPACE, Atlas(np.ones(48, int)))
+
+
+def labels_of(group):
+    return np.concatenate([m.decoded.rows["condition"].to_numpy(str) for m in group.members])
+
+
+@pytest.mark.parametrize(("shuffled", "best"), [(False, "anatomical"), (True, "template-ot")])
+def test_the_decoded_maps_decide_whether_to_align(rng, shuffled, best):
+    methods = ["anatomical", "template-ot", AUTO]
+    scores = evaluate_across(make_group(rng, shuffled), methods, True, permutations=0).scores
+    means = scores.groupby("method")["accuracy"].mean()
+    assert means[best] > means.min() + 0.3
+    assert means[AUTO] >= means[best] - 0.05
+
+
+def test_a_test_subjects_labels_change_neither_the_choice_nor_their_predictions(rng):
+    group = make_group(rng, True, noise=6)  # so that the choice is a close one
+    chooser, train = Chooser(GroupAligner(group), AUTO), np.arange(48) >= 8
+    losses = chooser.losses(labels_of(group), train)
+    before = evaluate_across(group, [AUTO], True, permutations=0).predictions
+    group.members[0].decoded.rows["condition"] = list("zzstuvwx")
+    after = evaluate_across(group, [AUTO], True, permutations=0).predictions
+    np.testing.assert_array_equal(chooser.losses(labels_of(group), train), losses)
+    pd.testing.assert_frame_equal(*(t[:8].drop(columns="condition") for t in (before, after)))
+
+
+def test_the_groups_test_chooses_again_for_every_relabelling(rng, monkeypatch):
+    seen, choose = set(), Chooser.choose
+
+    def recording(self, labels, train):
+        seen.add(("".join(labels), train.tobytes()))
+        return choose(self, labels, train)
+
+    monkeypatch.setattr(Chooser, "choose", recording)
+    found = evaluate_across(make_group(rng, True, 0.5, 4), [AUTO], True, permutations=9)
+    assert len(seen) == 1 + 4 * (1 + 9)
+    assert found.tables["group"]["p_any"].tolist() == [0.1]
+
+
+def test_blends_are_tried_as_they_are_then_used(rng):
+    aligner, target = GroupAligner(make_group(rng, True)), Target((0, 1, 2, 3))
+    recipes = [recipe for recipe in candidates(True).values() if recipe.builder is BUILDER]
+    tried = aligner.blend_products("", [recipe.method for recipe in recipes], target)
+    used = [aligner.products("", recipe, [target])[0] for recipe in recipes]
+    np.testing.assert_allclose(tried, used, atol=1e-4 * tried.max())
+
+
+def test_a_large_group_is_sampled_with_its_own_labels(rng, monkeypatch):
+    monkeypatch.setattr(choosing, "_MOST_SUBJECTS", 6)
+    monkeypatch.setattr(choosing, "_MOST_MAPS", 30)
+    group = make_group(rng, False, n_subjects=8)
+    found = evaluate_across(group, [AUTO], True, permutations=0, n_folds=2)
+    assert chosen_recipe(group, found.notes).method.shares == (0, 0)
+
+
+@pytest.mark.parametrize("shuffled", [False, True])
+def test_the_saved_model_takes_the_groups_choice(rng, shuffled):
+    whole = make_group(rng, shuffled, noise=1, n_subjects=7)
+    group, new = replace(whole, members=whole.members[:6]), whole.members[6]
+    recipe = chosen_recipe(group, evaluate_across(group, [AUTO], True, permutations=0).notes)
+    model = build_template(DecodingTemplate, group, AUTO, resolve(AcrossSettings, {}), True, recipe)
+    model = DecodingTemplate.from_archive(model.fit_decoder(group, "blend").to_archive())
+    assert repr(model.method_) == repr(recipe.method)
+    assert model.predict(model.align(new.alignment), new.decoded.values).tolist() == [*"stuvwxyz"]
