@@ -167,7 +167,7 @@ class _Folds:
     def outcomes(self, fit: FoldFit, labellings: np.ndarray) -> np.ndarray:
         """Per labelling and row, what the split that tests it finds, in the space that it chose."""
         choices = np.array(list(each(self.choices, labellings)))
-        found = {}
+        found: dict[tuple[int, _Split], np.ndarray] = {}
         for choice in np.unique(choices).tolist():
             chose = dict(zip(self.splits, (choices == choice).T, strict=True))
             splits = [split for split in self.splits if chose[split].any()]
@@ -175,7 +175,8 @@ class _Folds:
                 ready = [split for split in splits if split.target in grams]
                 work = [(labellings[chose[s]], (grams[s.target], s.train, s.test)) for s in ready]
                 for split, parts in zip(ready, spread(partial(_fits, fit), work), strict=True):
-                    for number, part in zip(np.flatnonzero(chose[split]), parts, strict=True):
+                    numbers = np.flatnonzero(chose[split]).tolist()
+                    for number, part in zip(numbers, parts, strict=True):
                         found[number, split] = part
         order = np.argsort(np.concatenate([np.flatnonzero(split.test) for split in self.splits]))
         by_labelling = ([found[n, split] for split in self.splits] for n in range(len(labellings)))
