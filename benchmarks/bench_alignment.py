@@ -11,46 +11,44 @@ from fmridecode.data.samples import Samples
 from fmridecode.data.space import VolumeSpace
 from fmridecode.evaluate.across.scoring import evaluate_across
 
-HEADER = "| Data | Classifier | `anatomical` | `template-ot` | `template-ridge` | `template-auto` |"
-METHODS = ["anatomical", "template-ot", "template-ridge", "template-auto"]
+METHODS = ["anatomical", "template-procrustes", "template-ot", "template-ridge", "template-auto"]
+HEADER = f"| Data | {' | '.join(f'`{name}`' for name in METHODS)} |"
 
 
-def _row(name, classifier, scores):
+def _row(name, scores):
     means = scores.groupby("method")["accuracy"].mean()[METHODS]
-    return f"| {name} | {classifier} | {' | '.join(f'{mean:.3f}' for mean in means)} |"
+    return f"| {name} | {' | '.join(f'{mean:.3f}' for mean in means)} |"
 
 
 def tables():
     for table in ("mdtb/same-tasks.tsv", "mdtb/other-tasks.tsv", "sherlock/scenes.tsv"):
         path = real_data() / table
         files = {"mask": path.with_name("mask.nii.gz"), "atlas": path.with_name("parcels.nii.gz")}
-        for classifier in ("svm", "blend"):
-            options = {"method": METHODS, "classifier": classifier, "permutations": 0}
-            yield _row(table, classifier, fmridecode.across(path, **files, **options).scores)
+        yield _row(table, fmridecode.across(path, **files, method=METHODS, permutations=0).scores)
 
 
 def pain():
     atlas = next(real_data().glob("atlases/schaefer400/*2mm.nii.gz"))
     result = fmridecode.across(real_data() / "pain/maps.tsv", atlas=atlas, method=METHODS)
-    yield _row("pain/maps.tsv", "blend", result.scores)
+    yield _row("pain/maps.tsv", result.scores)
 
 
-def _group(rng, n_align, rank, related, moved):
-    """Ten subjects. Alignment maps mix `rank` sources, and so do decoded ones if `related`."""
+def _group(rng, n_align, rank, related, moved, n_subjects=10, noise=5.5):
+    """Alignment maps mix `rank` sources, and so do decoded ones if `related`."""
     space = VolumeSpace.from_mask(np.ones((10, 10, 6)), np.diag([3.0, 3, 3, 1]))
     atlas = compact_regions(space.coordinates, 4)
     sources = rng.normal(size=(2, rank, len(space))) / rank**0.5
     common = rng.normal(size=(n_align, rank)) @ sources[0]
     decoded = rng.normal(size=(12, rank)) @ sources[0 if related else 1]
     members = []
-    for name in "abcdefghij":
+    for name in map(str, range(n_subjects)):
         order = np.arange(len(space))
         for columns in atlas.regions().values():
             chosen = columns[rng.random(len(columns)) < moved]
             order[chosen] = rng.permutation(chosen)
         first, second = (
-            (maps[:, order] + noise * rng.normal(size=maps.shape)).astype(np.float32)
-            for maps, noise in ((common, 1.5), (decoded, 5.5))
+            (maps[:, order] + size * rng.normal(size=maps.shape)).astype(np.float32)
+            for maps, size in ((common, 1.5), (decoded, noise))
         )
         rows = pd.DataFrame({"subject": name, "run": "", "condition": list("ABCDEFGHIJKL")})
         members.append(Member(name, first, Samples(second, rows, space)))
@@ -66,10 +64,16 @@ def simulated():
         ("Aligned, 200 unrelated maps", 200, 200, False, 0),
         ("Half the voxels shuffled", 40, 10, True, 0.5),
         ("All voxels shuffled, decoded maps from other sources", 200, 200, False, 1),
+        ("All voxels shuffled, 10 maps", 10, 10, True, 1),
+        ("All voxels shuffled, 100 maps", 100, 30, True, 1),
+        ("All voxels shuffled, 4 subjects", 40, 10, True, 1, 4),
+        ("Aligned, decoded maps from other sources, 4 subjects", 40, 10, False, 0, 4),
+        ("All voxels shuffled, 30 subjects in 5 folds", 40, 10, True, 1, 30),
     ]:
-        groups = (_group(rng, *design) for _ in range(5))
-        scores = [evaluate_across(g, METHODS, True, permutations=0).scores for g in groups]
-        yield _row(f"{name} (simulated)", "blend", pd.concat(scores))
+        groups = [_group(rng, *design) for _ in range(3)]
+        n_folds = 5 if len(groups[0].members) > 10 else None
+        found = [evaluate_across(g, METHODS, True, permutations=0, n_folds=n_folds) for g in groups]
+        yield _row(f"{name} (simulated)", pd.concat(each.scores for each in found))
 
 
 CASES = [tables, pain, simulated]
