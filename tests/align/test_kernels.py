@@ -42,3 +42,12 @@ def test_a_templates_round_is_the_sum_of_its_subjects_mappings(rng, method, erro
     plain = Alignment.aligned_sum(method, subjects, sides, target, 0.0)
     quick = method.aligned_sum(subjects, sides, target, 0.02)
     assert np.linalg.norm(quick - plain) < error * np.linalg.norm(plain)
+
+
+def test_rounding_does_not_decide_the_direction_that_centred_maps_leave_open(rng):
+    for _ in range(30):
+        source, target, new = rng.standard_normal((3, 29, 29))
+        pair = [maps - maps.mean(axis=0) for maps in (source, target)]
+        rounded = Procrustes().fit(*(maps.astype(np.float32) for maps in pair))
+        exact = Procrustes().fit(*pair).transform(new)
+        np.testing.assert_allclose(rounded.transform(new.astype(np.float32)), exact, atol=0.01)

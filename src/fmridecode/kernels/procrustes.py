@@ -63,7 +63,7 @@ def orthogonal_factor(matrix: np.ndarray, tol: float) -> tuple[np.ndarray, bool]
     flat *= real(1 / ceiling)
     x, spare = matrix * real(ceiling**-0.5), np.empty_like(matrix)
     weakest, lifted = _least_singular(square), 1.0  # an estimate, and its gain so far
-    while lifted * tol < 10:
+    while lifted * tol < 1:  # any longer, and mere rounding would be lifted to one
         for t in range(k):
             square[t, t] -= 1
         error = np.sqrt(np.dot(flat, flat))
