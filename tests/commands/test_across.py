@@ -118,11 +118,17 @@ def test_without_alignment_maps_anatomical_runs_alone(cohort, rng, tmp_path, eff
         run(cohort, rows.assign(condition=rows["subject"] < "s3"))
 
 
-def test_a_huge_parcel_is_refused_before_voxels_are_read(cohort, no_voxels):
-    cohort.shape, cohort.values, cohort.n_align = (50, 50, 20), np.zeros((2, 4, 50_000)), 2
-    whole = cohort.image("whole.nii", np.ones(50_000))
-    with pytest.raises(InputError, match="50,000"):
-        run(cohort, mask=whole, atlas=whole)
+def test_a_huge_parcel_is_split_and_the_report_says_so(cohort, rng, tmp_path):
+    cohort.shape, cohort.n_align = (13, 20, 20), 4
+    cohort.values = rng.normal(size=(3, 8, 5200))
+    whole = cohort.image("whole.nii", np.ones(5200))
+    rows = cohort.rows.assign(condition=lambda rows: rows["volume"] % 2)
+    out = tmp_path / "out"
+    result = run(cohort, rows, out=out, mask=whole, atlas=whole, method=["template-ot"])
+    assert np.unique(result.model.parcels_, return_counts=True)[1].tolist() == [200] * 26
+    page = (out / "report.html").read_text(encoding="utf-8")
+    assert "whole.nii. One parcel had more than 5,000 voxels" in page
+    assert noted(result, "26 compact pieces")
 
 
 def test_too_many_maps_are_refused_before_voxels_are_read(cohort, no_voxels, monkeypatch):
