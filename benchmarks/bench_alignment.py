@@ -76,4 +76,28 @@ def simulated():
         yield _row(f"{name} (simulated)", pd.concat(each.scores for each in found))
 
 
-CASES = [tables, pain, simulated]
+def _noise(rng):
+    """Five subjects whose alignment maps correspond, and whose 4 x 3 decoded maps are noise."""
+    space = VolumeSpace.from_mask(np.ones((4, 4, 3)), np.diag([3.0, 3, 3, 1]))
+    common, members = rng.normal(size=(12, len(space))), []
+    for name in "abcde":
+        first, second = rng.normal(size=(2, *common.shape)).astype(np.float32)
+        first += common[:, rng.permutation(len(space))]
+        conditions = rng.permutation(list("ABCD" * 3))
+        rows = pd.DataFrame({"subject": name, "run": "", "condition": conditions})
+        members.append(Member(name, first, Samples(second, rows, space)))
+    atlas = compact_regions(space.coordinates, 1)
+    return Group(members, [f"map {i}" for i in range(12)], space, atlas)
+
+
+def noise():
+    rng, accuracies, p_values = np.random.default_rng(0), [], []
+    for seed in range(100):
+        found = evaluate_across(_noise(rng), ["template-auto"], True, permutations=19, seed=seed)
+        accuracies.append(found.scores["accuracy"].mean())
+        p_values.append(found.tables["group"]["p_any"].item())
+    yield f"| Noise, chance 0.25 (simulated) | | | | | {np.mean(accuracies):.3f} |"
+    yield f"| Its share of p <= 0.05 | | | | | {np.mean(np.array(p_values) <= 0.05):.2f} |"
+
+
+CASES = [tables, pain, simulated, noise]

@@ -98,3 +98,14 @@ def test_the_saved_model_takes_the_groups_choice(rng, shuffled):
     model = DecodingTemplate.from_archive(model.fit_decoder(group, "blend").to_archive())
     assert repr(model.method_) == repr(recipe.method)
     assert model.predict(model.align(new.alignment), new.decoded.values).tolist() == [*"stuvwxyz"]
+
+
+@pytest.mark.parametrize(("conditions", "searched"), [("stuv", True), ("abcd", False)])
+def test_few_alignment_maps_are_tried_only_if_they_show_the_conditions(rng, conditions, searched):
+    group = make_group(rng, False)
+    members = [
+        replace(member, alignment=member.alignment[:4], decoded=member.decoded.take(np.arange(4)))
+        for member in group.members
+    ]
+    group = replace(group, members=members, conditions=list(conditions))
+    assert (len(Chooser(GroupAligner(group), AUTO).recipes) > 1) == searched

@@ -77,8 +77,9 @@ class Chooser:
         self._names: list[str] = []
         self._trials: list[_Trial] = []
         self._notes: list[str] = []
-        enough = len(group.members) >= _LEAST_SUBJECTS and len(group.conditions) >= LEAST_MAPS
-        if name == AUTO and enough:
+        # A handful of maps tell of other conditions too little to be worth the search.
+        may_help = len(group.conditions) >= LEAST_MAPS or group.repeats_conditions
+        if name == AUTO and may_help and len(group.members) >= _LEAST_SUBJECTS:
             offered = candidates(group.space.has_coordinates)
             self._names, self.recipes = list(offered), list(offered.values())
             self._trials = _trials(group, list(offered.values()))
