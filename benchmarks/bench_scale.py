@@ -10,7 +10,8 @@ import pandas as pd
 from isal import igzip
 
 from benchmarks.measure import command, python, real_data, row, timed
-from fmridecode.evaluate.methods import Budget, Searched
+from fmridecode.evaluate.methods import Budget
+from fmridecode.evaluate.methods.searched import Searched
 from fmridecode.pipeline.inputs import open_input
 from fmridecode.pipeline.problems import subject_problem
 from fmridecode.pipeline.simulate import simulate_study

@@ -132,7 +132,7 @@ def test_a_huge_parcel_is_split_and_the_report_says_so(cohort, rng, tmp_path):
 
 
 def test_too_many_maps_are_refused_before_voxels_are_read(cohort, no_voxels, monkeypatch):
-    monkeypatch.setattr("fmridecode.evaluate.across.scoring.MAX_DECODED_MAPS", 39)
+    monkeypatch.setattr("fmridecode.decode.limits.MAX_DECODED_MAPS", 39)
     with pytest.raises(InputError, match="40 maps to decode"):
         run(cohort)
 

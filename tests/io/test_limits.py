@@ -12,8 +12,7 @@ import fmridecode
 from fmridecode import InputError
 from fmridecode.align.base import MAX_PARCEL
 from fmridecode.data.archive import MAX_BYTES
-from fmridecode.decode.inputs import MAX_KERNEL_SAMPLES, MAX_SAMPLES
-from fmridecode.evaluate.across.scoring import MAX_DECODED_MAPS
+from fmridecode.decode.limits import MAX_DECODED_MAPS, MAX_KERNEL_SAMPLES, MAX_SAMPLES
 from fmridecode.evaluate.searchlight import MAX_PAIRS
 from fmridecode.io import limits
 from fmridecode.io.images.nifti import VolumeImage

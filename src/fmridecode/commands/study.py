@@ -8,7 +8,8 @@ from typing import Any
 
 from fmridecode.data.atlas import compact_atlas, cut_space
 from fmridecode.errors import InputError
-from fmridecode.evaluate.methods import Problem, Searched
+from fmridecode.evaluate.methods import Problem
+from fmridecode.evaluate.methods.searched import Searched
 from fmridecode.evaluate.replicate.studies import DESIGNS, study_tables
 from fmridecode.evaluate.replicate.variants import evaluate_variants, subject_budget, variants
 from fmridecode.evaluate.result import Evaluation

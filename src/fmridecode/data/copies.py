@@ -9,7 +9,7 @@ from functools import reduce
 
 import numpy as np
 import pandas as pd
-from scipy import fft
+import scipy
 
 from fmridecode.data.run import Run
 from fmridecode.data.samples import Samples
@@ -291,10 +291,12 @@ def _noise(changes: np.ndarray, n_conditions: int) -> tuple[np.ndarray, int]:
 def _best_correlations(noises: Sequence[np.ndarray]) -> np.ndarray:
     """(n_runs, n_runs) correlations at the best shift, over the length of the shorter run."""
     lengths = np.array([len(noise) for noise in noises])
-    size = fft.next_fast_len(2 * int(lengths.max()), real=True)
-    spectra = np.stack([fft.rfft(noise.astype(np.float32), size, axis=0) for noise in noises], 1)
+    size = scipy.fft.next_fast_len(2 * int(lengths.max()), real=True)
+    spectra = np.stack(
+        [scipy.fft.rfft(noise.astype(np.float32), size, axis=0) for noise in noises], 1
+    )
     best = np.zeros((len(noises), len(noises)))
     for run in range(1, len(noises)):
         cross = spectra[:, :run] @ spectra[:, run, :, None].conj()
-        best[run, :run] = np.abs(fft.irfft(cross[..., 0], size, axis=0)).max(axis=0)
+        best[run, :run] = np.abs(scipy.fft.irfft(cross[..., 0], size, axis=0)).max(axis=0)
     return best / np.minimum.outer(lengths, lengths)

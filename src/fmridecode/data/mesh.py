@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
-from scipy import sparse
+import scipy
 
 
 @dataclass(frozen=True, eq=False)
@@ -23,9 +23,9 @@ class Mesh:
             raise ValueError("its mesh has triangles that do not join its points")
 
     @cached_property
-    def edges(self) -> sparse.csr_array:
+    def edges(self) -> scipy.sparse.csr_array:
         """(n_vertices, n_vertices) bool, symmetric."""
         ends = self.faces.ravel(), np.roll(self.faces, 1, axis=1).ravel()
         size = len(self.points)
-        one_way = sparse.csr_array((np.ones(self.faces.size, bool), ends), shape=(size, size))
+        one_way = scipy.sparse.csr_array((np.ones(self.faces.size, bool), ends), shape=(size, size))
         return one_way + one_way.T

@@ -8,8 +8,7 @@ from collections.abc import Callable
 from functools import partial
 
 import numpy as np
-from scipy import sparse
-from scipy.sparse.csgraph import dijkstra
+import scipy
 
 from fmridecode.data.atlas import compact_regions
 from fmridecode.data.space import Space, VolumeSpace
@@ -20,21 +19,21 @@ _PATCH_VERTICES = 256
 _LOOKUPS = 2**22  # at a time
 
 
-def adjacency(space: Space) -> sparse.csr_array:
+def adjacency(space: Space) -> scipy.sparse.csr_array:
     """(n_columns, n_columns) bool: an entry per pair that shares a voxel's face or a mesh edge."""
     return _by_structure(space, partial(_stepping, np.eye(3, dtype=int)), _sharing_an_edge)
 
 
-def neighbours(space: Space, radius: float) -> sparse.csr_array:
+def neighbours(space: Space, radius: float) -> scipy.sparse.csr_array:
     """(n_columns, n_columns) bool. Row i holds the columns within `radius` mm of i, and i."""
     return _by_structure(space, partial(_ball, radius), partial(_disc, radius))
 
 
 def _by_structure(
     space: Space,
-    of_voxels: Callable[[VolumeSpace], sparse.csr_array],
-    of_vertices: Callable[[Sheet], sparse.csr_array],
-) -> sparse.csr_array:
+    of_voxels: Callable[[VolumeSpace], scipy.sparse.csr_array],
+    of_vertices: Callable[[Sheet], scipy.sparse.csr_array],
+) -> scipy.sparse.csr_array:
     if isinstance(space, VolumeSpace):
         graph = of_voxels(space)
     else:
@@ -42,12 +41,12 @@ def _by_structure(
         columns, pieces = zip(*space.pieces(), strict=True)
         blocks = [of_vertices(p) if isinstance(p, Sheet) else of_voxels(p.space) for p in pieces]
         order = np.argsort(np.concatenate(columns))
-        graph = sparse.block_diag(blocks, "csr")[order][:, order]
+        graph = scipy.sparse.block_diag(blocks, "csr")[order][:, order]
     graph.sort_indices()
     return graph
 
 
-def _ball(radius: float, space: VolumeSpace) -> sparse.csr_array:
+def _ball(radius: float, space: VolumeSpace) -> scipy.sparse.csr_array:
     axes = space.affine[:3, :3]
     reach = radius * _ROUNDING * np.linalg.norm(np.linalg.inv(axes), axis=1)
     reach = np.minimum(reach, np.subtract(space.shape, 1)).astype(int)
@@ -55,7 +54,7 @@ def _ball(radius: float, space: VolumeSpace) -> sparse.csr_array:
     return _stepping(steps[np.linalg.norm(steps @ axes.T, axis=1) <= radius * _ROUNDING], space)
 
 
-def _stepping(steps: np.ndarray, space: VolumeSpace) -> sparse.csr_array:
+def _stepping(steps: np.ndarray, space: VolumeSpace) -> scipy.sparse.csr_array:
     """On a padded grid a step is one offset for all voxels, so nothing is searched for."""
     margin = np.abs(steps).max(axis=0)
     x, y, z = space.shape + 2 * margin
@@ -69,14 +68,14 @@ def _stepping(steps: np.ndarray, space: VolumeSpace) -> sparse.csr_array:
         found.append(reached[reached >= 0])
         counts.append(np.count_nonzero(reached >= 0, axis=1))
     indices, starts = np.concatenate(found), np.concatenate(counts).cumsum()
-    return sparse.csr_array((np.ones(len(indices), bool), indices, starts), (len(space),) * 2)
+    return scipy.sparse.csr_array((np.ones(len(indices), bool), indices, starts), (len(space),) * 2)
 
 
-def _sharing_an_edge(sheet: Sheet) -> sparse.csr_array:
-    return sparse.triu(mesh_of(sheet).edges[sheet.indices][:, sheet.indices], format="csr")
+def _sharing_an_edge(sheet: Sheet) -> scipy.sparse.csr_array:
+    return scipy.sparse.triu(mesh_of(sheet).edges[sheet.indices][:, sheet.indices], format="csr")
 
 
-def _disc(radius: float, sheet: Sheet) -> sparse.csr_array:
+def _disc(radius: float, sheet: Sheet) -> scipy.sparse.csr_array:
     """Shortest paths on the whole mesh, so that a hole in the mask lengthens none."""
     mesh = mesh_of(sheet)
     points, limit = mesh.points.astype(float), radius * _ROUNDING
@@ -93,8 +92,10 @@ def _disc(radius: float, sheet: Sheet) -> sparse.csr_array:
         sources = sheet.indices[columns]
         low, high = points[sources].min(axis=0) - limit, points[sources].max(axis=0) + limit
         near = np.flatnonzero(((points >= low) & (points <= high)).all(axis=1))
-        paths = dijkstra(lengths[near][:, near], indices=near.searchsorted(sources), limit=limit)
+        paths = scipy.sparse.csgraph.dijkstra(
+            lengths[near][:, near], indices=near.searchsorted(sources), limit=limit
+        )
         source, target = np.nonzero((paths <= limit) & (column_of[near] >= 0))
         pairs.append(np.stack([columns[source], column_of[near[target]]]))
     ends = np.hstack(pairs)
-    return sparse.csr_array((np.ones(ends.shape[1], bool), tuple(ends)), (len(sheet),) * 2)
+    return scipy.sparse.csr_array((np.ones(ends.shape[1], bool), tuple(ends)), (len(sheet),) * 2)

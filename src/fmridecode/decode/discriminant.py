@@ -9,7 +9,7 @@ between classes, and each is weighted by signal / (signal + e).
 from collections.abc import Iterable, Iterator
 
 import numpy as np
-from scipy.linalg import lapack
+import scipy
 
 _MOST_NOISE = 0.95  # of the mean eigenvalue
 _LEAST_SIGNAL = 0.1  # of the mean signal, in any contrast
@@ -55,14 +55,16 @@ def discriminants(
 
 def _rank(products: np.ndarray) -> int:
     """Residuals lose a dimension to each mean that was subtracted, of a class or of a run."""
-    return max(int(lapack.dpstrf(products, tol=1e-5 * products.diagonal().mean())[2]), 1)
+    return max(
+        int(scipy.linalg.lapack.dpstrf(products, tol=1e-5 * products.diagonal().mean())[2]), 1
+    )
 
 
 def _inverse(matrix: np.ndarray) -> np.ndarray:
-    root, failed = lapack.dpotrf(matrix.T, lower=True)
+    root, failed = scipy.linalg.lapack.dpotrf(matrix.T, lower=True)
     if failed:  # rounding made a huge component's null space negative
         return np.linalg.pinv(matrix, hermitian=True)
-    inverse = lapack.dpotri(root, lower=True, overwrite_c=True)[0]
+    inverse = scipy.linalg.lapack.dpotri(root, lower=True, overwrite_c=True)[0]
     return inverse + np.tril(inverse, -1).T
 
 

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
-from scipy.linalg import blas, cho_factor, cho_solve, lapack
+import scipy
 
 from fmridecode.kernels.ridge_penalty import ridge_penalty
 
@@ -40,12 +40,14 @@ class Ridge:
             products = centred.T @ centred
         penalty = ridge_penalty(float(products.trace()), max(n - n_means, 1), p)
         products.flat[:: len(products) + 1] += penalty
-        root = lapack.dpotrf(products.T, lower=True, overwrite_a=True)[0]
+        root = scipy.linalg.lapack.dpotrf(products.T, lower=True, overwrite_a=True)[0]
         if n > p:
-            blas.dtrsm(1.0, root, centred, side=1, lower=True, trans_a=1, overwrite_b=True)
+            scipy.linalg.blas.dtrsm(
+                1.0, root, centred, side=1, lower=True, trans_a=1, overwrite_b=True
+            )
             factor[:, p] = n**-0.5
             return cls(np.ascontiguousarray(factor), False, penalty)
-        inverse = lapack.dpotri(root, lower=True, overwrite_c=True)[0]
+        inverse = scipy.linalg.lapack.dpotri(root, lower=True, overwrite_c=True)[0]
         inverse += np.tril(inverse, -1).T
         inverse *= penalty
         inverse -= 1 / n
@@ -91,8 +93,8 @@ class Ridge:
 
 def _solved(positive: np.ndarray, right: np.ndarray) -> np.ndarray:
     """The solution for a positive definite matrix, which is overwritten."""
-    root = cho_factor(positive.T, lower=True, overwrite_a=True, check_finite=False)
-    return cho_solve(root, right, check_finite=False)
+    root = scipy.linalg.cho_factor(positive.T, lower=True, overwrite_a=True, check_finite=False)
+    return scipy.linalg.cho_solve(root, right, check_finite=False)
 
 
 def _sample_products(X: np.ndarray) -> np.ndarray:

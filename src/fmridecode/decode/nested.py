@@ -11,7 +11,7 @@ from itertools import chain, pairwise
 from typing import Self
 
 import numpy as np
-from scipy import linalg
+import scipy
 
 from fmridecode.kernels.shrinkage import (
     information_weights,
@@ -61,8 +61,10 @@ class Whitener:
             if whitening > 0 and level > 0:
                 system = own[n:, n:].copy()
                 system.flat[:: len(system) + 1] += level * (1 - whitening) / whitening
-                root = linalg.cholesky(system.T, lower=True, overwrite_a=True, check_finite=False)
-                shared = linalg.solve_triangular(
+                root = scipy.linalg.cholesky(
+                    system.T, lower=True, overwrite_a=True, check_finite=False
+                )
+                shared = scipy.linalg.solve_triangular(
                     root, both[:, n:].T, lower=True, check_finite=False
                 )
                 gram = gram - shared.T @ shared[:, :n]

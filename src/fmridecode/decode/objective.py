@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy import special
+import scipy
 
 from fmridecode.decode.settings import (
     EnsembleSettings,
@@ -72,7 +72,7 @@ class Objective:
         """Distinct trials, best first, and their weights. With none, the usual settings."""
         untried = Trial(self._searched(self.base), Score(np.nan, np.nan, np.nan, 1.0), 0.0)
         trials = sorted(self._known.values(), key=lambda trial: trial.energy)[:n] or [untried]
-        weights = special.softmax([-trial.energy for trial in trials])
+        weights = scipy.special.softmax([-trial.energy for trial in trials])
         return list(zip(trials, weights.tolist(), strict=True))
 
     def trace(self, standing: list[int]) -> pd.DataFrame:

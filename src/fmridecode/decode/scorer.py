@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
-from scipy import optimize, special
+import scipy
 
 from fmridecode.data.archive import Archive
 
@@ -27,7 +27,7 @@ class LinearScorer:
         weights = self.weights.astype(float)
         # Row by row, so that no sample's rounding depends on those that come with it.
         scores = np.array([weights @ row for row in X]) + self.intercept
-        return special.softmax(self.sharpness * scores, axis=1)
+        return scipy.special.softmax(self.sharpness * scores, axis=1)
 
     def to_archive(self) -> Archive:
         fields = {"classes": self.classes_.tolist(), "sharpness": self.sharpness}
@@ -55,14 +55,16 @@ def fit_sharpness(held_out: Sequence[tuple[np.ndarray, np.ndarray]]) -> float:
     def loss(exponent: float) -> float:
         total = 0.0
         for scores, truth in held_out:
-            logs = special.log_softmax(scores.astype(float) * np.exp(exponent) / spread, axis=1)
+            logs = scipy.special.log_softmax(
+                scores.astype(float) * np.exp(exponent) / spread, axis=1
+            )
             doubt = 1 / (n_samples / scores.shape[1] + 2)
             costs = (1 - doubt) * logs[np.arange(len(truth)), truth] + doubt * logs.mean(axis=1)
             counts = np.bincount(truth)
             total -= np.average(costs, weights=1 / counts[truth]) * len(truth)
         return total
 
-    return float(np.exp(optimize.minimize_scalar(loss, bounds=(-5, 4)).x) / spread)
+    return float(np.exp(scipy.optimize.minimize_scalar(loss, bounds=(-5, 4)).x) / spread)
 
 
 def pattern_mixing(scores: np.ndarray) -> np.ndarray:

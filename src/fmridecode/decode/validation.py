@@ -7,14 +7,13 @@ import numpy as np
 
 from fmridecode.decode.facets import FacetTree, Scaling
 from fmridecode.decode.fusion import LEARNED, fuse, learn_fusion, padded
+from fmridecode.decode.limits import MAX_SEARCH_SAMPLES
 from fmridecode.decode.machines import SEARCH, Machines, sort_by_class
 from fmridecode.decode.nested import NestedFacets, Whitener
 from fmridecode.decode.settings import EnsembleSettings
 from fmridecode.decode.splits import Split
 from fmridecode.kernels.distances import running_distances
 
-# Cached distances grow with the square of this; more samples would hardly move the best settings.
-MAX_SEARCH_SAMPLES = 400
 SHARPNESSES = 2.0 ** np.arange(-3, 5)
 
 

@@ -15,7 +15,7 @@ import pandas as pd
 from fmridecode.data.covariates import covariate_design, has_covariates
 from fmridecode.data.question import find_column, own_columns, own_values
 from fmridecode.data.spelling import offer
-from fmridecode.decode.inputs import check_sample_count
+from fmridecode.decode.limits import check_sample_count
 from fmridecode.errors import InputError
 from fmridecode.evaluate.targets import Classes, Numbers, Target
 from fmridecode.io.notes import listing

@@ -4,7 +4,7 @@ from typing import Final
 
 import numpy as np
 import pandas as pd
-from scipy.special import stdtr
+import scipy
 
 from fmridecode.stats.intervals import group_interval
 from fmridecode.stats.subject_folds import corrected_error
@@ -81,7 +81,12 @@ def _comparison(differences: pd.Series) -> dict[str, float]:
         return row
     t = gains.mean() / error
     low, high = group_interval(gains, folds.to_numpy(), lowest=-1.0)
-    return row | {"t": t, "p_value": 2 * stdtr(dof, -abs(t)), "ci_low": low, "ci_high": high}
+    return row | {
+        "t": t,
+        "p_value": 2 * scipy.special.stdtr(dof, -abs(t)),
+        "ci_low": low,
+        "ci_high": high,
+    }
 
 
 def holm(p_values: np.ndarray) -> np.ndarray:

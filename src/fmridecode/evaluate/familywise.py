@@ -2,7 +2,7 @@
 
 import numpy as np
 import pandas as pd
-from scipy.sparse.csgraph import connected_components
+import scipy
 
 from fmridecode.data.neighbours import adjacency
 from fmridecode.data.space import Space
@@ -93,7 +93,9 @@ def _peaks(subject: str | None, space: Space, scores: np.ndarray, p: np.ndarray)
     """A row per connected set of significant columns, the highest first."""
     columns = np.flatnonzero(significant(p))
     columns = columns[np.argsort(-scores[columns], kind="stable")]
-    _, labels = connected_components(adjacency(space)[columns][:, columns], directed=False)
+    _, labels = scipy.sparse.csgraph.connected_components(
+        adjacency(space)[columns][:, columns], directed=False
+    )
     firsts = np.sort(np.unique(labels, return_index=True)[1])
     table = {
         "subject": subject,

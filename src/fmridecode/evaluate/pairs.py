@@ -10,7 +10,7 @@ from typing import Self
 
 import numpy as np
 import pandas as pd
-from scipy import linalg, sparse
+import scipy
 
 from fmridecode.evaluate.analysis import Partition
 from fmridecode.kernels.crossnobis import Noise, distances
@@ -40,7 +40,7 @@ class Pairs:
     partition: Partition
     present: np.ndarray
     independent: np.ndarray
-    averaging: sparse.csr_array
+    averaging: scipy.sparse.csr_array
     blocks: list[_Block]
 
     @classmethod
@@ -64,7 +64,7 @@ class Pairs:
         present = np.zeros((len(independent), n_classes), bool)
         present.flat[found] = True
         shares = (1 / np.bincount(cells)[cells]).astype(np.float32)
-        averaging = sparse.csr_array((shares, (cells, np.arange(len(cells)))))
+        averaging = scipy.sparse.csr_array((shares, (cells, np.arange(len(cells)))))
         blocks, note = _blocks(partition, parts, cells)
         notes.append(note)
         return cls(method, partition, present, independent, averaging, blocks)
@@ -157,7 +157,9 @@ def _block(cells: np.ndarray, samples: np.ndarray, factors: list[np.ndarray]) ->
     """The contrasts are orthonormal, and blind to an effect of any of the `factors`."""
     samples = samples[:_MOST_NOISE_SAMPLES]
     design = np.vstack([np.unique(own[samples])[:, None] == own[samples] for own in factors])
-    return _Block(cells, samples, linalg.null_space(design.astype(float)).T.astype(np.float32))
+    return _Block(
+        cells, samples, scipy.linalg.null_space(design.astype(float)).T.astype(np.float32)
+    )
 
 
 def _note(source: str) -> Note:

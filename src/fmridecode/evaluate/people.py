@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
-from fmridecode.decode.inputs import check_sample_count
+from fmridecode.decode.limits import check_sample_count
 from fmridecode.errors import InputError
 from fmridecode.evaluate.analysis import MOST_SETS, Analysis, Fold, Partition
 from fmridecode.io.notes import listing

@@ -1,7 +1,7 @@
 """A decoder in the neighbourhood of every voxel or vertex, on the folds of `within`."""
 
 import numpy as np
-from scipy import sparse
+import scipy
 
 from fmridecode.data.atlas import cut_space
 from fmridecode.data.neighbours import neighbours
@@ -66,7 +66,7 @@ def _check_size(space: Space, radius: float) -> None:
 
 
 def _scores(
-    subject: str, space: Space, graph: sparse.csr_array, decoder: SphereDecoder, n_terms: int
+    subject: str, space: Space, graph: scipy.sparse.csr_array, decoder: SphereDecoder, n_terms: int
 ) -> tuple[np.ndarray, np.ndarray]:
     """The map of the first labelling, and the highest value of every labelling's."""
     size = np.clip(min(_PATCH_TERMS // n_terms, len(space) // 8), *_PATCH_CENTRES)

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
-from scipy import sparse
+import scipy
 
 from fmridecode.decode.linear import indicator_scores
 from fmridecode.evaluate.analysis import Partition
@@ -31,7 +31,7 @@ class Patch:
 
     @classmethod
     def of(
-        cls, versions: Sequence[Callable[[np.ndarray], np.ndarray]], graph: sparse.csr_array
+        cls, versions: Sequence[Callable[[np.ndarray], np.ndarray]], graph: scipy.sparse.csr_array
     ) -> "Patch":
         reached = np.zeros(graph.shape[1], bool)
         reached[graph.indices] = True

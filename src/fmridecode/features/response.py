@@ -2,7 +2,7 @@
 
 import numpy as np
 import pandas as pd
-from scipy import special
+import scipy
 
 from fmridecode.data.run import Design
 
@@ -13,7 +13,7 @@ _VOLUMES_PER_TYPE = 8
 
 # The response to a step: the integral of SPM's difference of two gamma densities.
 _SECONDS = np.linspace(0, _LENGTH, 3201)
-_RISE = (special.gammainc(6, _SECONDS) - special.gammainc(16, _SECONDS) / 6) * 1.2
+_RISE = (scipy.special.gammainc(6, _SECONDS) - scipy.special.gammainc(16, _SECONDS) / 6) * 1.2
 
 
 def _rise(seconds: np.ndarray) -> np.ndarray:

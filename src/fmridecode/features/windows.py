@@ -18,7 +18,6 @@ from fmridecode.features.response import neighbour_regressors, responses
 from fmridecode.features.series import Series
 from fmridecode.features.trials import cuts_windows
 from fmridecode.kernels.glm import RunFit, fit_run, fixed_effects_t, t_to_z
-from fmridecode.kernels.peaks import region_peaks
 from fmridecode.parallel import each
 
 N_REGIONS = 200  # between the 96 and the 965 of the paper, which does better with more
@@ -136,6 +135,8 @@ class WindowFeatures(MapFeatures):
             noise = [self.residuals[index] for index in np.unique(self.run_index[train])]
             return Columns(self.patterns, np.arange(len(self.space)), noise)
         t = fixed_effects_t(self._training_fits(train, y_train))
+        from fmridecode.kernels.peaks import region_peaks  # numba is slow to load
+
         peaks = region_peaks(t[np.unique(y_train)], self._numbered_regions()).ravel()
         if not self.windowed:
             return Columns(self.patterns[:, peaks], peaks)

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
-from scipy import linalg
+import scipy
 
 from fmridecode.kernels.shrinkage import moderated_variances
 
@@ -57,7 +57,7 @@ class Noise:
     def _halved(self, gram: np.ndarray, columns: np.ndarray) -> np.ndarray:
         """The columns, divided by a square root of the shrunk `gram`."""
         root = np.linalg.cholesky(gram + self.shrinkage * np.eye(len(gram)))
-        return linalg.solve_triangular(root, columns, lower=True, check_finite=False)
+        return scipy.linalg.solve_triangular(root, columns, lower=True, check_finite=False)
 
 
 def distances(products: np.ndarray, present: np.ndarray, independent: np.ndarray) -> np.ndarray:

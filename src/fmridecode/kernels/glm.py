@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
-from scipy import special
+import scipy
 
 
 @dataclass(frozen=True, eq=False)
@@ -61,6 +61,6 @@ def t_to_z(t: np.ndarray, dof: float) -> np.ndarray:
     """The z value with the same tail probability."""
     # z / t is smooth, so a table gives it to 1e-5 at a fraction of the cost of each tail.
     grid = np.linspace(0, np.arcsinh(max(np.abs(t).max(), 1.0)), 2048)
-    tails = np.maximum(special.stdtr(dof, -np.sinh(grid)), 1e-300)
-    z = np.interp(np.arcsinh(np.abs(t)), grid, -special.ndtri(tails))
+    tails = np.maximum(scipy.special.stdtr(dof, -np.sinh(grid)), 1e-300)
+    z = np.interp(np.arcsinh(np.abs(t)), grid, -scipy.special.ndtri(tails))
     return np.copysign(z, t).astype(np.float32)

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 import numpy as np
-from scipy import special
+import scipy
 
 _N_GAINS, _N_BINS, _N_STEPS = 16, 256, 50
 _DOUBT = 0.1
@@ -16,8 +16,8 @@ def moderated_variances(variances: np.ndarray, dof: int) -> tuple[np.ndarray, fl
     if not len(positive):
         return np.ones(len(variances)), dof
     logs, half = np.log(positive), dof / 2
-    typical = np.exp(logs.mean() - special.digamma(half) + np.log(half))
-    prior_dof = 2 / max(logs.var() - special.polygamma(1, half), 1e-3)
+    typical = np.exp(logs.mean() - scipy.special.digamma(half) + np.log(half))
+    prior_dof = 2 / max(logs.var() - scipy.special.polygamma(1, half), 1e-3)
     return (dof * variances + prior_dof * typical) / (dof + prior_dof), dof + prior_dof
 
 
@@ -57,9 +57,9 @@ def signal_shares(ratios: np.ndarray, between_dof: int, within_dof: float) -> np
     counts = np.bincount(np.rint(places / step).astype(int), minlength=_N_BINS)
     tails = np.log1p(between_dof / within_dof * np.expm1(grid)[:, None] / gains)
     densities = -(between_dof * np.log(gains) + (between_dof + within_dof) * tails) / 2
-    likelihood = special.softmax(densities, axis=1)
+    likelihood = scipy.special.softmax(densities, axis=1)
     # Start from one gain for all, so that features differ only as far as the data insist.
-    prior = special.softmax(counts @ densities) + _DOUBT * 0.5 ** np.arange(_N_GAINS)
+    prior = scipy.special.softmax(counts @ densities) + _DOUBT * 0.5 ** np.arange(_N_GAINS)
     for _ in range(_N_STEPS):  # expectation-maximisation; stopping early keeps the prior smooth
         prior = prior * ((counts / (likelihood @ prior)) @ likelihood) + 1e-9
     return np.interp(places, grid, likelihood @ (prior * (1 - 1 / gains)) / (likelihood @ prior))

@@ -12,7 +12,7 @@ from collections.abc import Iterator, Sequence
 from typing import Protocol
 
 import numpy as np
-from scipy.linalg import blas, lapack
+import scipy
 
 from fmridecode.kernels.ridge_penalty import ridge_penalty
 
@@ -162,19 +162,19 @@ def _residual_maker(sphere: np.ndarray, n: int) -> np.ndarray:
         return residual
     ridge = penalty(n, len(sphere))
     root = _root(sphere.T @ sphere, ridge)
-    inverse_root = lapack.strtri(root[-n:, -n:], lower=True)[0]
+    inverse_root = scipy.linalg.lapack.strtri(root[-n:, -n:], lower=True)[0]
     return ridge * (inverse_root.T @ inverse_root) - 1 / n
 
 
 def _whitened(sphere: np.ndarray, n: int) -> np.ndarray:
     """(n, n_columns) F, such that F F' is the hat matrix without the intercept."""
     root = _root(sphere @ sphere.T, penalty(n, len(sphere)))
-    return blas.strsm(1.0, root, sphere[:, -n:].T, side=1, lower=True, trans_a=True)
+    return scipy.linalg.blas.strsm(1.0, root, sphere[:, -n:].T, side=1, lower=True, trans_a=True)
 
 
 def _root(products: np.ndarray, ridge: float) -> np.ndarray:
     products.flat[:: len(products) + 1] += ridge
-    return lapack.spotrf(products.T, lower=True, overwrite_a=True)[0]
+    return scipy.linalg.lapack.spotrf(products.T, lower=True, overwrite_a=True)[0]
 
 
 def _inverses(matrices: np.ndarray) -> np.ndarray:
@@ -184,6 +184,6 @@ def _inverses(matrices: np.ndarray) -> np.ndarray:
         return np.linalg.inv(matrices)
     roots = np.empty(matrices.shape, np.float32)
     for place in np.ndindex(matrices.shape[:-2]):
-        root = lapack.spotrf(matrices[place].T, lower=True)[0]
-        roots[place] = lapack.strtri(root, lower=True, overwrite_c=True)[0]
+        root = scipy.linalg.lapack.spotrf(matrices[place].T, lower=True)[0]
+        roots[place] = scipy.linalg.lapack.strtri(root, lower=True, overwrite_c=True)[0]
     return roots.swapaxes(-1, -2) @ roots

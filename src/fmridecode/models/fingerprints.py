@@ -1,7 +1,7 @@
 """A few values of each training run or map, by which a model knows them under any name."""
 
 import numpy as np
-from scipy.spatial.distance import cdist
+import scipy
 
 LENGTH = 64
 _SAME = 0.01  # of the usual distance of training fingerprints from their mean
@@ -22,7 +22,9 @@ def recognised(new: np.ndarray, training: np.ndarray) -> np.ndarray:
     usual = np.median(np.linalg.norm(training - training.mean(axis=0), axis=1))
     finite = np.isfinite(new)
     nearest = [
-        cdist(row[None, kept], training[:, kept]).min() if kept.any() else np.inf
+        scipy.spatial.distance.cdist(row[None, kept], training[:, kept]).min()
+        if kept.any()
+        else np.inf
         for row, kept in zip(new, finite, strict=True)
     ]
     return np.array(nearest) <= _SAME * usual

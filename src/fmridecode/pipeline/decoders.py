@@ -2,12 +2,7 @@
 
 from typing import Any
 
-from sklearn.base import BaseEstimator
-from sklearn.utils import get_tags
-
-from fmridecode.decode.annealing import AnnealingSearch
-from fmridecode.decode.ensemble import FacetEnsemble
-from fmridecode.decode.inputs import MAX_KERNEL_SAMPLES, check_kernel_sample_count
+from fmridecode.decode.limits import KERNEL_DECODERS, MAX_KERNEL_SAMPLES, check_kernel_sample_count
 from fmridecode.errors import InputError
 from fmridecode.evaluate.analysis import Partition
 from fmridecode.pipeline.timing import Size, decoder_seconds
@@ -40,15 +35,34 @@ def decoders_for(
                 "take it many minutes. --decoder ensemble svm linear runs it."
             )
     for name, decoder in decoders.items():
-        _check_kind(name, decoder, settings.numeric)
-        if _holds_kernels(decoder):
+        if isinstance(decoder, str):
+            holds_kernels = decoder in KERNEL_DECODERS
+            kind = "classifier" if holds_kernels else None
+        else:
+            kind, holds_kernels = _traits(decoder)
+        _check_kind(name, kind, settings.numeric)
+        if holds_kernels:
             check_kernel_sample_count(size.samples, name)
     return decoders
 
 
-def _check_kind(name: str, decoder: Any, numeric: bool) -> None:
-    kind = get_tags(decoder).estimator_type if isinstance(decoder, BaseEstimator) else None
-    if numeric and (_holds_kernels(decoder) or kind not in (None, "regressor")):
+def _traits(estimator: Any) -> tuple[str | None, bool]:
+    """Its type in scikit-learn's words, and whether it holds kernels among all samples."""
+    from sklearn.base import BaseEstimator  # slow to load, and `check` seldom needs it
+    from sklearn.utils import get_tags
+
+    from fmridecode.decode.annealing import AnnealingSearch
+    from fmridecode.decode.ensemble import FacetEnsemble
+
+    if isinstance(estimator, FacetEnsemble | AnnealingSearch):
+        return "classifier", True
+    if isinstance(estimator, BaseEstimator):
+        return get_tags(estimator).estimator_type, False
+    return None, False
+
+
+def _check_kind(name: str, kind: str | None, numeric: bool) -> None:
+    if numeric and kind not in (None, "regressor"):
         raise InputError(
             f"{name} predicts classes, but the target is a number. Choose ensemble, linear, or a "
             "regressor such as SVR()."
@@ -58,9 +72,3 @@ def _check_kind(name: str, decoder: Any, numeric: bool) -> None:
             f"{name} is a {kind.replace('_', ' ')}, but classes are decoded. Give a classifier, "
             "such as LogisticRegression(), or --continuous."
         )
-
-
-def _holds_kernels(decoder: Any) -> bool:
-    if isinstance(decoder, str):
-        return decoder in ("svm", "ensemble-paper")
-    return isinstance(decoder, FacetEnsemble | AnnealingSearch)

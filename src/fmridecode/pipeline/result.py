@@ -7,7 +7,6 @@ from typing import TYPE_CHECKING
 
 import pandas as pd
 
-from fmridecode.align.template import Template
 from fmridecode.evaluate.result import Evaluation
 from fmridecode.pipeline.outputs.folder import REPORT, Outputs
 from fmridecode.pipeline.outputs.formats import table_bytes
@@ -19,6 +18,7 @@ from fmridecode.report.text.wording import p_text
 from fmridecode.settings.commands import Settings
 
 if TYPE_CHECKING:
+    from fmridecode.align.template import Template
     from fmridecode.report.page import Report
 
 _PRINTED_COLUMNS = [
@@ -50,7 +50,7 @@ class Result(Evaluation):
     """
 
     report: Path | None = None
-    model: Template | None = None
+    model: "Template | None" = None
     across: "Result | None" = None
 
     @property

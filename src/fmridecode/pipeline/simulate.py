@@ -7,7 +7,7 @@ from pathlib import Path
 import nibabel as nib
 import numpy as np
 import pandas as pd
-from scipy import ndimage
+import scipy
 
 from fmridecode import __version__
 from fmridecode.errors import InputError
@@ -68,7 +68,7 @@ def simulate_study(
         n_runs = len(events)
     shared, *generators = np.random.default_rng(seed).spawn(n_subjects + 1)
     # Fields are drawn in the brain's bounding box, which is half of an MNI grid.
-    inside = brain[ndimage.find_objects(brain.astype(np.uint8))[0]]
+    inside = brain[scipy.ndimage.find_objects(brain.astype(np.uint8))[0]]
     common = _smooth_field(shared, len(conditions), inside.shape)
     region = _ellipsoid(inside.shape, centre=(0, -0.4, 0), radius=0.6)
 
@@ -134,7 +134,7 @@ def _smooth_field(
 ) -> np.ndarray:
     """(count, *shape) Gaussian noise of unit variance, smoothed by `sigma` voxels."""
     field = rng.standard_normal((count, *shape), dtype=np.float32)
-    ndimage.gaussian_filter(field, sigma, output=field, mode="wrap", axes=(1, 2, 3))
+    scipy.ndimage.gaussian_filter(field, sigma, output=field, mode="wrap", axes=(1, 2, 3))
     field /= field.std()
     return field
 
@@ -142,7 +142,7 @@ def _smooth_field(
 def _individual(common: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     shape = common.shape[1:]
     places = np.indices(shape) + 0.6 * _smooth_field(rng, 3, shape, sigma=2.0)
-    moved = np.stack([ndimage.map_coordinates(p, places, mode="nearest") for p in common])
+    moved = np.stack([scipy.ndimage.map_coordinates(p, places, mode="nearest") for p in common])
     return (moved + OWN_DETAIL * _smooth_field(rng, len(common), shape)) / np.hypot(1, OWN_DETAIL)
 
 

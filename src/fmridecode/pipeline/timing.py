@@ -7,7 +7,7 @@ compares them with runs.
 from dataclasses import dataclass
 from typing import Any, Self
 
-from fmridecode.decode.validation import MAX_SEARCH_SAMPLES
+from fmridecode.decode.limits import MAX_SEARCH_SAMPLES
 from fmridecode.evaluate.analysis import Partition
 from fmridecode.evaluate.methods import Budget
 from fmridecode.features.windows import N_REGIONS

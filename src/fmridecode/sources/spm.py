@@ -8,9 +8,8 @@ import pandas as pd
 
 from fmridecode.errors import InputError
 from fmridecode.io.images.files import find_volume
-from fmridecode.io.matlab import Fields, read_structure
 
-_FIELDS: Fields = {
+_FIELDS: dict[str, Any] = {
     "Sess": {"U": {"name": {}, "ons": {}, "dur": {}}},
     "Vbeta": {"fname": {}},
     "xBF": {"name": {}, "order": {}, "UNITS": {}},
@@ -29,6 +28,8 @@ def spm_maps(path: Path) -> pd.DataFrame:
     A condition of one event also has its `onset` and `duration`.
     """
     path = path / "SPM.mat" if path.is_dir() else path
+    from fmridecode.io.matlab import read_structure  # h5py is slow to load
+
     try:
         (model,) = read_structure(path, "SPM", _FIELDS)
         _check_model(path, model)

@@ -8,7 +8,7 @@ from fmridecode.data.question import OWN
 from fmridecode.data.run import Design
 from fmridecode.data.samples import Samples
 from fmridecode.data.space import Space
-from fmridecode.decode.inputs import check_sample_count
+from fmridecode.decode.limits import check_sample_count
 from fmridecode.errors import InputError
 from fmridecode.features.maps import MapFeatures
 from fmridecode.io.maps import TableStudy

@@ -1,7 +1,7 @@
 """Tests whose units are subjects. An effect is a subject's score less chance."""
 
 import numpy as np
-from scipy.special import betaincc, betainccinv, stdtr
+import scipy
 
 from fmridecode.stats.familywise import corrected
 
@@ -20,7 +20,7 @@ def plain_error(values: np.ndarray) -> tuple[float, int]:
 def t_test(mean: float, error: float, dof: int) -> float:
     """The one-sided p of a mean effect. Where all units agree, it is the sign test's."""
     if error > _ROUNDING:
-        return float(stdtr(dof, -mean / error))
+        return float(scipy.special.stdtr(dof, -mean / error))
     return 0.5 ** (dof + 1) if mean > _ROUNDING else 1.0
 
 
@@ -81,7 +81,7 @@ def _flipped_t(effects: np.ndarray, signs: np.ndarray, count: int, least: float)
 
 
 def _surprise(t: np.ndarray, count: int) -> np.ndarray:
-    return -np.log(np.maximum(stdtr(count - 1, -t), np.finfo(float).tiny))
+    return -np.log(np.maximum(scipy.special.stdtr(count - 1, -t), np.finfo(float).tiny))
 
 
 def prevalence_low(n_significant: int, n_tested: int, alpha: float) -> float:
@@ -91,5 +91,5 @@ def prevalence_low(n_significant: int, n_tested: int, alpha: float) -> float:
     prior, that probability has a beta posterior, cut off below `alpha`.
     """
     shape = n_significant + 1, n_tested - n_significant + 1
-    rate = betainccinv(*shape, 0.95 * betaincc(*shape, alpha))
+    rate = scipy.special.betainccinv(*shape, 0.95 * scipy.special.betaincc(*shape, alpha))
     return float(max(rate - alpha, 0) / (1 - alpha))

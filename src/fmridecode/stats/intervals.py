@@ -2,7 +2,7 @@
 
 import numpy as np
 import pandas as pd
-from scipy.special import ndtri, stdtrit
+import scipy
 
 from fmridecode.stats.subject_folds import corrected_error
 
@@ -28,7 +28,7 @@ def subject_interval(
     if n_runs > 1 and deviations.any():
         between = np.sum(np.bincount(runs, deviations) ** 2) * n_runs / (n_runs - 1)
         inflation = max(between / np.sum(deviations**2), inflation)
-    pull = ndtri(_QUANTILE) ** 2 * np.sum(weights**2) * inflation * (1 + crossed)
+    pull = scipy.special.ndtri(_QUANTILE) ** 2 * np.sum(weights**2) * inflation * (1 + crossed)
     half = np.sqrt(pull * max(score * (1 - score), 0) + pull**2 / 4)
     low, high = np.clip((score + pull / 2 + np.array([-half, half])) / (1 + pull), 0, 1)
     return min(low, score), max(high, score)
@@ -45,7 +45,7 @@ def mean_interval(
     between = np.sum(totals**2) * len(totals) / max(len(totals) - 1, 1)
     error = np.sqrt(max(between, np.sum(influences**2)) * (1 + crossed)) / len(influences)
     score = float(np.clip(score, -0.999999, 0.999999))
-    half = ndtri(_QUANTILE) * error / (1 - score**2)
+    half = scipy.special.ndtri(_QUANTILE) * error / (1 - score**2)
     return float(np.tanh(np.arctanh(score) - half)), float(np.tanh(np.arctanh(score) + half))
 
 
@@ -60,5 +60,5 @@ def group_interval(
     error, dof = plain if folds is None else corrected_error(scores, folds)
     if error < 1e-9:
         return np.nan, np.nan
-    half = stdtrit(dof, _QUANTILE) * error
+    half = scipy.special.stdtrit(dof, _QUANTILE) * error
     return max(scores.mean() - half, lowest), min(scores.mean() + half, 1.0)

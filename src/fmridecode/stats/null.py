@@ -6,7 +6,7 @@ from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
-from scipy.special import ndtri
+import scipy
 
 ALPHA = 0.05
 ROUNDING = 1e-6
@@ -63,7 +63,7 @@ def full_null(observed: float, scores: np.ndarray, test: Test = "refit") -> Null
 
 def normal_scores(values: np.ndarray) -> np.ndarray:
     """The normal quantile of each value's rank. Equal values share the mean of theirs."""
-    return _by_rank(values, ndtri((np.arange(len(values)) + 0.5) / len(values)))
+    return _by_rank(values, scipy.special.ndtri((np.arange(len(values)) + 0.5) / len(values)))
 
 
 def _by_rank(values: np.ndarray, ascending: np.ndarray) -> np.ndarray:

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 import numpy as np
-from scipy.special import chdtrc, stdtr
+import scipy
 
 _DRIFTING = 0.25  # the correlation of neighbours
 
@@ -32,7 +32,7 @@ def shared_trend(courses: Sequence[np.ndarray]) -> float:
     count, width = np.shape(slopes)
     totals = np.sum(slopes, axis=0)
     if count == 1 or not drifts(courses):
-        return float(chdtrc(width, totals @ totals / variance))
+        return float(scipy.special.chdtrc(width, totals @ totals / variance))
     spreads = np.std(slopes, axis=0, ddof=1).clip(min=1e-6 * np.sqrt(variance))
     highest = np.max(np.abs(totals) / spreads) / np.sqrt(count)
-    return min(float(2 * width * stdtr(count - 1, -highest)), 1.0)
+    return min(float(2 * width * scipy.special.stdtr(count - 1, -highest)), 1.0)

@@ -11,6 +11,7 @@ from fmridecode.align.base import is_flat
 from fmridecode.align.units import Units
 from fmridecode.data.group import Group
 from fmridecode.decode.group import GroupDecoder, quietest_centre, submatrix
+from fmridecode.decode.limits import check_map_count
 from fmridecode.errors import InputError
 from fmridecode.evaluate.across.aligning import GroupAligner, Target
 from fmridecode.evaluate.across.choosing import Chooser
@@ -23,7 +24,6 @@ from fmridecode.parallel import each, spread
 from fmridecode.stats.null import Null
 from fmridecode.stats.subject_folds import deal, fold_notes
 
-MAX_DECODED_MAPS = 20_000  # their Gram matrix takes 1.6 GB
 _GRAM_VALUES = 2**26  # the folds whose Gram matrices are held at one time
 _GRAM_PIECES = 2
 Fold = tuple[np.ndarray, np.ndarray, np.ndarray]  # a Gram matrix; masks of training and test rows
@@ -39,14 +39,6 @@ class _Split:
     target: Target
     train: np.ndarray
     test: np.ndarray
-
-
-def check_map_count(n_maps: int) -> None:
-    if n_maps > MAX_DECODED_MAPS:
-        raise InputError(
-            f"There are {n_maps:,} maps to decode, and the group's decoder takes at most "
-            f"{MAX_DECODED_MAPS:,}. Average each subject's repeats, or decode fewer conditions."
-        )
 
 
 def evaluate_across(

@@ -2,22 +2,20 @@
 
 from typing import Any
 
-from fmridecode.evaluate.methods.base import FinalFit, Method, Outcome, Problem
-from fmridecode.evaluate.methods.ensemble import Ensemble
-from fmridecode.evaluate.methods.estimator import Estimator
-from fmridecode.evaluate.methods.linear import Linear
-from fmridecode.evaluate.methods.numbers import EnsembleNumbers, LinearNumbers
-from fmridecode.evaluate.methods.searched import Budget, Searched
+from fmridecode.evaluate.methods.base import Budget, FinalFit, Method, Outcome, Problem
 
-__all__ = ["Budget", "FinalFit", "Method", "Outcome", "Problem", "Searched", "method_named"]
+__all__ = ["Budget", "FinalFit", "Method", "Outcome", "Problem", "method_named"]
 
 
 def method_named(name: str, decoder: Any, budget: Budget, numeric: bool = False) -> Method:
     """`decoder` is a built-in one's name, or an estimator."""
+    # scikit-learn and numba take a second to load, for which a refusal should not wait.
+    from fmridecode.evaluate.methods import ensemble, estimator, linear, numbers, searched
+
     if not isinstance(decoder, str):
-        return Estimator(name, decoder)
+        return estimator.Estimator(name, decoder)
     if decoder == "ensemble":
-        return EnsembleNumbers(name) if numeric else Ensemble(name)
+        return numbers.EnsembleNumbers(name) if numeric else ensemble.Ensemble(name)
     if decoder == "linear":
-        return LinearNumbers(name) if numeric else Linear(name)
-    return Searched(name, decoder, budget)
+        return numbers.LinearNumbers(name) if numeric else linear.Linear(name)
+    return searched.Searched(name, decoder, budget)

@@ -15,6 +15,17 @@ from fmridecode.features.maps import Columns, MapFeatures
 from fmridecode.parallel import spread
 
 
+@dataclass(frozen=True)
+class Budget:
+    """How hard each fold's search works."""
+
+    evaluations: int = 200
+    schedule: str = "short"
+    restarts: int = 1
+    inner_folds: int = 5
+    seed: int = 0
+
+
 @dataclass(frozen=True, eq=False)
 class Outcome:
     """One fold's predicted codes and (n_tested, n_classes) evidence, with what its fit chose."""

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
-from scipy import optimize, special
+import scipy
 
 from fmridecode.decode.classifier import FacetClassifier
 from fmridecode.decode.linear import Ridge
@@ -147,7 +147,7 @@ class EnsembleNumbers(Method):
         guesses, truths = [], []
         for (rest, own, scores), by_ridge in zip(held_out, inner, strict=True):
             mean = vectors[rest].mean(axis=0)
-            by_bins = special.softmax(scores + log_shares, axis=1) @ _bin_vectors(
+            by_bins = scipy.special.softmax(scores + log_shares, axis=1) @ _bin_vectors(
                 vectors[rest], bins[rest], len(log_shares)
             )
             guesses.append(np.column_stack([by_bins.ravel(), (by_ridge - mean).ravel()]))
@@ -173,5 +173,5 @@ def _slopes(guesses: list[np.ndarray], truths: list[np.ndarray]) -> np.ndarray:
         return usual
     X, y = np.vstack(guesses), np.concatenate(truths)
     prior = np.sqrt(_PRIOR_SAMPLES / 4 * np.mean(X**2) + 1e-300) * np.eye(2)
-    slopes = optimize.nnls(np.vstack([X, prior]), np.concatenate([y, prior @ usual]))[0]
+    slopes = scipy.optimize.nnls(np.vstack([X, prior]), np.concatenate([y, prior @ usual]))[0]
     return slopes + usual * max(_LEAST_SLOPE - slopes.sum(), 0)

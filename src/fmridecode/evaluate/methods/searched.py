@@ -4,29 +4,18 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
-from scipy import special
+import scipy
 
 from fmridecode.decode.annealing import AnnealingSearch, Optimiser, anneal
 from fmridecode.decode.ensemble import FacetEnsemble
 from fmridecode.decode.settings import PAPER_SPACE
 from fmridecode.decode.splits import Split
 from fmridecode.evaluate.analysis import Fold
-from fmridecode.evaluate.methods.base import FinalFit, Method, Outcome, Problem
+from fmridecode.evaluate.methods.base import Budget, FinalFit, Method, Outcome, Problem
 from fmridecode.features.maps import Columns
 
 _NOISE_COLUMNS = 8192
 _SUSPECT = 0.2  # a p-value; a linear kernel costs little where none was needed
-
-
-@dataclass(frozen=True)
-class Budget:
-    """How hard each fold's search works."""
-
-    evaluations: int = 200
-    schedule: str = "short"
-    restarts: int = 1
-    inner_folds: int = 5
-    seed: int = 0
 
 
 @dataclass(frozen=True, eq=False)
@@ -121,4 +110,4 @@ def _noise_differs(X: np.ndarray, labels: np.ndarray) -> bool:
     usual = (np.bincount(codes, levels) / counts)[codes]
     dofs = len(counts) - 1, len(codes) - len(counts)
     ratio = np.var(usual) / max(np.var(levels - usual), 1e-30) * dofs[1] / dofs[0]
-    return bool(special.fdtrc(*dofs, ratio) < _SUSPECT)
+    return bool(scipy.special.fdtrc(*dofs, ratio) < _SUSPECT)

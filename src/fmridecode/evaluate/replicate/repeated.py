@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy import stats
+import scipy
 
 from fmridecode.evaluate.comparisons import ROUNDING, holm
 from fmridecode.stats.null import ALPHA
@@ -36,15 +36,15 @@ def anova_bonferroni(scores: pd.DataFrame) -> list[Row]:
     centred = scores.to_numpy() - scores.to_numpy().mean(axis=1, keepdims=True)
     if _testable(whole, centred, LEAST_FOR_ANOVA, spread=True):
         # Centring spent a degree of freedom per subject, which the one-way F does not know of.
-        f = stats.f_oneway(*centred.T).statistic * (k - 1) / k
+        f = scipy.stats.f_oneway(*centred.T).statistic * (k - 1) / k
         covariance, dof = np.cov(centred.T), np.array([k - 1, (k - 1) * (n - 1)])
         sphericity = np.trace(covariance) ** 2 / ((k - 1) * np.sum(covariance**2))
-        p_value, corrected = stats.f.sf(f, *dof), stats.f.sf(f, *(sphericity * dof))
+        p_value, corrected = scipy.stats.f.sf(f, *dof), scipy.stats.f.sf(f, *(sphericity * dof))
         whole |= {"statistic": f, "p_value": p_value, "p_corrected": corrected}
     pairs = list(_pairs(scores, "paired t", "Bonferroni"))
     for row, differences in pairs:
         if _testable(row, differences, LEAST_FOR_ANOVA, spread=True):
-            t, p = stats.ttest_1samp(differences, 0)
+            t, p = scipy.stats.ttest_1samp(differences, 0)
             row |= {"statistic": t, "p_value": p, "p_corrected": min(p * len(pairs), 1)}
     return [whole, *(row for row, _ in pairs)]
 
@@ -55,12 +55,12 @@ def friedman_nemenyi(scores: pd.DataFrame) -> list[Row]:
     whole: Row = {"test": "Friedman"}
     rows, ranks = [whole], scores.rank(axis="columns").mean()
     if _testable(whole, np.diff(scores), LEAST_FOR_FRIEDMAN):
-        whole["statistic"], whole["p_value"] = stats.friedmanchisquare(*scores.to_numpy().T)
+        whole["statistic"], whole["p_value"] = scipy.stats.friedmanchisquare(*scores.to_numpy().T)
         whole["p_corrected"] = whole["p_value"]
     for row, differences in _pairs(scores, "Nemenyi", "studentised range"):
         if _testable(row, differences, LEAST_FOR_FRIEDMAN):
             q = abs(ranks[row["method"]] - ranks[row["against"]]) / np.sqrt(k * (k + 1) / (12 * n))
-            row |= {"statistic": q, "p_corrected": stats.studentized_range.sf(q, k, np.inf)}
+            row |= {"statistic": q, "p_corrected": scipy.stats.studentized_range.sf(q, k, np.inf)}
         rows.append(row)
     return rows
 
@@ -71,7 +71,7 @@ def wilcoxon_holm(scores: pd.DataFrame) -> list[Row]:
     enough = int(np.ceil(np.log2(2 * len(pairs) / ALPHA)))
     for row, differences in pairs:
         if _testable(row, differences, LEAST_FOR_WILCOXON):
-            row["statistic"], row["p_value"] = stats.wilcoxon(differences)
+            row["statistic"], row["p_value"] = scipy.stats.wilcoxon(differences)
             if len(differences) < enough:
                 row["remark"] = f"a corrected p of {ALPHA} needs {enough} subjects"
     corrected = holm(np.array([row.get("p_value", np.nan) for row, _ in pairs]))

@@ -11,8 +11,8 @@ from fmridecode.decode.facets import MEASURES
 from fmridecode.decode.fusion import FUSIONS
 from fmridecode.evaluate.analysis import Fold
 from fmridecode.evaluate.engine import evaluate
-from fmridecode.evaluate.methods import Budget, Outcome, Problem, Searched
-from fmridecode.evaluate.methods.searched import split_of
+from fmridecode.evaluate.methods import Budget, Outcome, Problem
+from fmridecode.evaluate.methods.searched import Searched, split_of
 from fmridecode.evaluate.result import Evaluation
 from fmridecode.evaluate.subject_tests import SubjectTests
 from fmridecode.stats.relabelling import shuffled

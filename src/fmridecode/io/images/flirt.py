@@ -5,8 +5,8 @@ from dataclasses import dataclass, fields
 from pathlib import Path
 
 import numpy as np
+import scipy
 from nibabel.affines import apply_affine, voxel_sizes
-from scipy.ndimage import affine_transform
 
 from fmridecode.errors import InputError
 from fmridecode.io.files import read_text
@@ -38,7 +38,7 @@ class FslImage(VolumeImage):
     def _moved(self, volume: np.ndarray) -> np.ndarray:
         if self.to_stored is None:
             return volume
-        return affine_transform(
+        return scipy.ndimage.affine_transform(
             volume, self.to_stored, output_shape=self.shape, order=1, mode="grid-constant"
         )
 

@@ -6,7 +6,7 @@ from functools import cache
 from pathlib import Path
 
 import numpy as np
-from scipy.spatial import ConvexHull
+import scipy
 
 from fmridecode.data.bundled import nilearn_file
 from fmridecode.data.mesh import Mesh
@@ -97,5 +97,9 @@ def _fsaverage(side: str, size: int) -> Mesh:
 
     white, pial = surface("white"), surface("pial")
     whole = size == len(white.points)
-    faces = white.faces if whole else ConvexHull(surface("sphere").points[:size]).simplices
+    faces = (
+        white.faces
+        if whole
+        else scipy.spatial.ConvexHull(surface("sphere").points[:size]).simplices
+    )
     return Mesh((white.points[:size] + pial.points[:size]) / 2, faces)

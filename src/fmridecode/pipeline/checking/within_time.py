@@ -5,10 +5,11 @@ from dataclasses import replace
 from typing import Any
 
 from fmridecode.data.space import Space
+from fmridecode.decode.limits import KERNEL_DECODERS
 from fmridecode.errors import InputError
 from fmridecode.evaluate.analysis import Partition
 from fmridecode.evaluate.forward import MOST_STAGES
-from fmridecode.evaluate.methods import method_named
+from fmridecode.evaluate.methods.linear import Linear
 from fmridecode.io.atlases.region_sources import region_sources
 from fmridecode.io.atlases.regions import load_regions
 from fmridecode.pipeline.decoders import decoders_for
@@ -51,8 +52,8 @@ def decoding_seconds(
     sizes = [replace(size, columns=min(own, columns)) for own in regions or [columns]]
     sizes *= len(settings.times) or 1
     seconds = sum(
-        _PER_REGION + _tested_seconds(name, decoder, own, partition, settings)
-        for name, decoder in decoders.items()
+        _PER_REGION + _tested_seconds(decoder, own, partition, settings)
+        for decoder in decoders.values()
         for own in sizes
     )
     written = size.classes * (columns + size.samples * len(sizes) * len(decoders))
@@ -67,13 +68,12 @@ def _named(settings: WithinSettings, subject: str) -> list[str]:
 
 
 def _tested_seconds(
-    name: str, decoder: Any, size: Size, partition: Partition, settings: WithinSettings
+    decoder: Any, size: Size, partition: Partition, settings: WithinSettings
 ) -> float:
-    budget = budget_of(settings)
-    method, score = method_named(name, decoder, budget), decoder_seconds(decoder, size, budget)
+    score = decoder_seconds(decoder, size, budget_of(settings))
     if settings.permutations == 0 or partition.crossed:
         return score
-    if method.is_cheap(partition):
+    if decoder == "linear" and Linear().is_cheap(partition):
         return score + cheap_count(settings.permutations) * relabelling_seconds(size)
     refit = relabelling_seconds(size) if decoder == "linear" else score
     if settings.permutations:
@@ -81,4 +81,4 @@ def _tested_seconds(
     if isinstance(partition.scheme, Relabelling) and not partition.one_run:
         # A stage of the forward test trains on half of the samples, on average.
         return score * (1 + min(MOST_STAGES, size.folds - 1) / size.folds / 2)
-    return score + (_SLOW_REFITS if method.slow else _USUAL_REFITS) * refit
+    return score + (_SLOW_REFITS if decoder in KERNEL_DECODERS else _USUAL_REFITS) * refit

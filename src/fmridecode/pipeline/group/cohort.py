@@ -7,9 +7,9 @@ from typing import TypeVar
 
 import pandas as pd
 
+from fmridecode.decode.limits import check_map_count
 from fmridecode.errors import InputError
 from fmridecode.evaluate.across.guards import check_rows
-from fmridecode.evaluate.across.scoring import check_map_count
 from fmridecode.io.notes import by_sentence, listing
 from fmridecode.parallel import each
 from fmridecode.pipeline.failures import why_failed
