@@ -1,4 +1,5 @@
 import errno
+import inspect
 import subprocess
 import sys
 from pathlib import Path
@@ -79,3 +80,8 @@ def test_a_misspelt_flag_starts_no_work(within, capsys):
     assert stop.value.code != 0
     assert "--decoder" in capsys.readouterr().err
     within.assert_not_called()
+
+
+def test_help_in_python_shows_every_option():
+    assert inspect.signature(fmridecode.within).parameters["window"].default == 9
+    assert "window : int, default 9\n    Volumes from" in inspect.getdoc(fmridecode.within)

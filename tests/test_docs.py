@@ -47,6 +47,6 @@ def test_examples_run(page, tmp_path, monkeypatch):
         exec(snippet, {})
 
 
-def test_the_reference_is_current():
-    reference = runpy.run_path(str(ROOT / "docs/make_reference.py"))["reference"]
-    assert text(ROOT / "docs/reference.md") == reference(), "run python docs/make_reference.py"
+def test_the_reference_and_the_stub_are_current():
+    for path, current in runpy.run_path(str(ROOT / "docs/make_reference.py"))["WRITERS"].items():
+        assert text(path) == current(), "run python docs/make_reference.py"

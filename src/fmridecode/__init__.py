@@ -3,9 +3,10 @@
 from importlib import import_module
 from typing import Any
 
-__version__ = "0.1.0"
+from fmridecode.version import __version__ as __version__
 
-# Names load on first use, so that the command's help does not wait for NumPy.
+# Names load on first use, so that the command's help does not wait for NumPy. Editors and type
+# checkers read __init__.pyi instead, which docs/make_reference.py writes.
 _HOMES = {
     "AnnealingSearch": "decode.annealing",
     "Blend": "align.blend",

@@ -13,14 +13,14 @@ from cyclopts import App, Parameter
 
 import fmridecode
 from fmridecode.errors import InputError
+from fmridecode.log import on_console
 from fmridecode.pipeline.failures import OUT_OF_MEMORY
-from fmridecode.settings.commands import COMMANDS
+from fmridecode.settings.commands import COMMANDS, Call
 from fmridecode.settings.options import typed_kind, without_none
 
 INPUT = "A BIDS folder, raw or preprocessed; a table of maps; SPM.mat; or FEAT folders."
 MODEL = "A saved model: decoder.npz or template.npz."
 OUT = "The folder for the report, tables and maps."
-CONFIG = "A TOML file of options. Those given here win over it."
 
 # Plain text, because parsing markup would double the time that help takes.
 app = App(
@@ -38,17 +38,22 @@ def _add_command(name: str, summary: str, /, **paths: str) -> None:
 
     # Only options that were typed arrive here, so defaults cannot hide a config file's values.
     def command(*arguments: Path, **options: Any) -> Any:
-        return _imported(name)(*arguments, **options)
+        with on_console():
+            result = _imported(name)(*arguments, **options)
+        if not options.get("quiet"):
+            # A label that the terminal cannot show must not fail a finished analysis.
+            sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
+            print(result)
+        return result
 
     slots = []
     for path, text in paths.items():
         kind: Any = str if path == "name" else Path
         annotation = Annotated[kind, Parameter(help=text)]
         slots.append(Slot(path, Slot.POSITIONAL_ONLY, annotation=annotation))
-    for field in fields(COMMANDS[name]):
+    for field in (*fields(COMMANDS[name]), *fields(Call)):
         text = field.metadata["option"].help
         slots.append(_flag(field.name, typed_kind(field), field.default, text))
-    slots.append(_flag("config", Path | None, None, CONFIG))
     command.__signature__ = Signature(slots)  # type: ignore[attr-defined]
     command.__annotations__ = {slot.name: slot.annotation for slot in slots}
     app.command(command, name=name, help=summary)
@@ -105,9 +110,6 @@ def main(arguments: Sequence[str] | None = None) -> None:
         result = app(arguments)
         if result is None:
             return
-        # A label that the terminal cannot show must not fail a finished analysis.
-        sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
-        print(result)
     except InputError as error:
         sys.exit(f"Error: {error}")
     except OSError as error:

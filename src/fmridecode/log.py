@@ -1,11 +1,48 @@
-"""What was dropped or assumed: a sentence for people, and its facts for the methods paragraph."""
+"""What the user is told: progress through `logging`, and notes on what was dropped or assumed."""
 
-from collections.abc import Iterable
+import logging
+import sys
+from collections.abc import Iterable, Iterator
+from contextlib import ExitStack, contextmanager
 from typing import Any, Self
+
+logger = logging.getLogger("fmridecode")
+
+
+def is_quiet() -> bool:
+    """By the logger's own level. The one that it inherits would hide every script's bars."""
+    return logger.level > logging.INFO or logger.disabled
+
+
+@contextmanager
+def quietly(quiet: bool) -> Iterator[None]:
+    """If `quiet`, only warnings are logged in the block."""
+    with ExitStack() as stack:
+        if quiet:
+            stack.callback(logger.setLevel, logger.level)
+            logger.setLevel(max(logger.level, logging.WARNING))
+        yield
+
+
+@contextmanager
+def on_console() -> Iterator[None]:
+    """Print all that is logged in the block, as the command does."""
+    with ExitStack() as stack:
+        stack.callback(logger.setLevel, logger.level)
+        stack.callback(logger.removeHandler, handler := _Console())
+        logger.setLevel(logging.INFO)
+        logger.addHandler(handler)
+        yield
+
+
+class _Console(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        # A progress bar replaces the stream while it lasts, to keep lines above itself.
+        print(record.getMessage(), file=sys.stderr)
 
 
 class Note(str):
-    """A sentence that carries, as data, the facts that it states."""
+    """A sentence that carries, as data, the facts that the methods paragraph needs."""
 
     facts: dict[str, Any]
 

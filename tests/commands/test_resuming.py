@@ -5,12 +5,15 @@ import nibabel as nib
 import numpy as np
 import pandas as pd
 import pytest
+from rich.console import Console
 
 import fmridecode
 from fmridecode import cli
 from fmridecode.evaluate.across.aligning import GroupAligner
+from fmridecode.parallel import progress
 from fmridecode.pipeline import problems
 from fmridecode.pipeline.cache import archives as packing
+from fmridecode.pipeline.cache import digests
 from fmridecode.pipeline.group import reading as group
 from fmridecode.pipeline.simulate import simulate_study
 from fmridecode.report import page
@@ -132,7 +135,7 @@ def test_nothing_stale_is_reused(study, tmp_path, read, monkeypatch):
     (tmp_path / "atlas.tsv").write_text("index\tname\n1\tall\n")
     assert redone() == both
     assert redone(seed=1) == both
-    monkeypatch.setattr(fmridecode, "__version__", "99")
+    monkeypatch.setattr(digests, "__version__", "99")
     assert redone() == both
     for number, path in enumerate((tmp_path / "cache").rglob("*.npz")):
         data = bytearray(path.read_bytes())
@@ -243,3 +246,23 @@ def test_packing_keeps_every_cell_and_its_type():
     assert list(map(type, again["mixed"])) == list(map(type, cells))
     with pytest.raises(TypeError):
         packing.pack(np.array([print]))
+
+
+def test_quiet_is_silent_and_no_other_analysis(study, tmp_path, read, capsys, caplog, monkeypatch):
+    line = ["within", str(study), str(tmp_path / "out"), "--decoder", "linear", "--jobs", "1"]
+    monkeypatch.setattr(progress, "console", Console(stderr=True, force_terminal=True))
+    cli.main([*line, "--quiet"])
+    assert capsys.readouterr() == ("", "")
+    cli.main(line)
+    assert "sub-02: reused from" in capsys.readouterr().err
+    assert read == ["sub-01", "sub-02"]
+
+    caplog.clear()
+    caplog.set_level("INFO")
+    fmridecode.within(study, tmp_path / "out", decoder="linear", quiet=True)
+    assert not caplog.records
+    fmridecode.within(study, tmp_path / "out", decoder="linear")
+    assert [record.name for record in caplog.records] == ["fmridecode"] * 2
+    assert capsys.readouterr() == ("", "")
+    fmridecode.within(study, participant_label="01", **QUICK)
+    assert "sub-01: folds" in capsys.readouterr().err

@@ -3,7 +3,6 @@
 from collections.abc import Callable
 from dataclasses import asdict, replace
 from functools import partial
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -26,22 +25,35 @@ from fmridecode.pipeline.cache.store import Cache, open_cache
 from fmridecode.pipeline.group.cohort import lacks_alignment_maps
 from fmridecode.pipeline.group.pairing import NO_ALIGNMENT_MAPS
 from fmridecode.pipeline.group.reading import read_group
-from fmridecode.pipeline.inputs import open_input
+from fmridecode.pipeline.inputs import Input, open_input
 from fmridecode.pipeline.outputs.folder import open_outputs
 from fmridecode.pipeline.result import Result, finish
 from fmridecode.settings.commands import AcrossSettings, resolve
+from fmridecode.settings.options import PathLike
+from fmridecode.settings.signatures import takes
 from fmridecode.sources.source import Source
 from fmridecode.stats.place import Place, place_control
 
 Remember = Callable[[str, Callable[[], Any]], Any]
 
 
-def across(input: str | Path, out: str | Path | None = None, **options: Any) -> Result:
-    """Leave one subject of a BIDS folder or a maps table out, and write the results to `out`.
+@takes(AcrossSettings)
+def across(input: Input, out: PathLike | None = None, **options: Any) -> Result:
+    """Align subjects and decode, leaving one subject out.
 
-    The options are those of ``fmridecode across --help``, with underscores for hyphens. Only
-    permutations are drawn at random, so `seed` changes only p-values. The result's `model` is the
-    template with its decoder, which is saved as ``out/template.npz``.
+    Only permutations are drawn at random, so `seed` changes only p-values.
+
+    Parameters
+    ----------
+    input : path, data frame or HeldMaps
+        A BIDS folder, a table of maps, SPM.mat or FEAT folders, or what `from_arrays` gives.
+    out : path, optional
+        The folder for the report, tables and maps. Without one, no result is written.
+
+    Returns
+    -------
+    Result
+        Its `model` is the template with its decoder, which is saved as ``out/template.npz``.
     """
     settings = resolve(AcrossSettings, options)
     with open_outputs(out, input, "across", settings) as outputs:

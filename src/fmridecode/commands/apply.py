@@ -14,20 +14,42 @@ from fmridecode.parallel import workers
 from fmridecode.pipeline.applying.decoder import apply_decoder
 from fmridecode.pipeline.applying.people import apply_to_people
 from fmridecode.pipeline.applying.template import apply_template
-from fmridecode.pipeline.inputs import as_input, check_options_apply, open_input, selection_of
+from fmridecode.pipeline.inputs import (
+    Input,
+    as_input,
+    check_options_apply,
+    open_input,
+    selection_of,
+)
 from fmridecode.pipeline.outputs.folder import open_outputs
 from fmridecode.pipeline.result import Result, finish
 from fmridecode.settings.commands import ApplySettings, resolve
+from fmridecode.settings.options import PathLike
+from fmridecode.settings.signatures import takes
 
 _CLEANING = ("confounds", "high_pass")
 
 
-def apply(model: str | Path, input: Any, out: str | Path | None = None, **options: Any) -> Result:
-    """Use the model saved in `model` on a BIDS folder or a maps table, and write to `out`.
+@takes(ApplySettings)
+def apply(model: PathLike, input: Input, out: PathLike | None = None, **options: Any) -> Result:
+    """Use a saved model on new data.
 
     A decoder predicts new runs or maps. A template aligns new subjects and, if `across` saved it,
-    predicts their maps too. The options are those of ``fmridecode apply --help``, with underscores
-    for hyphens.
+    predicts their maps too.
+
+    Parameters
+    ----------
+    model : path
+        A ``decoder.npz`` or a ``template.npz``.
+    input : path, data frame or HeldMaps
+        A BIDS folder, a table of maps, SPM.mat or FEAT folders, or what `from_arrays` gives.
+    out : path, optional
+        The folder for the report, tables and maps. Without one, no result is written.
+
+    Returns
+    -------
+    Result
+        With the `predictions`, their `scores` if the labels are known, and any aligned `maps`.
     """
     settings, loaded = resolve(ApplySettings, options), load(model)
     if not isinstance(loaded, Decoder | Template):

@@ -23,10 +23,17 @@ from fmridecode.pipeline.group.cohort import (
     lacks_alignment_maps,
     plan_group,
 )
-from fmridecode.pipeline.inputs import as_input, check_options_apply, sampling_of, selection_of
+from fmridecode.pipeline.inputs import (
+    Input,
+    as_input,
+    check_options_apply,
+    sampling_of,
+    selection_of,
+)
 from fmridecode.pipeline.problems import analysis_of
 from fmridecode.pipeline.raw.scans import RawScans
 from fmridecode.settings.commands import CheckSettings, WithinSettings, resolve
+from fmridecode.settings.signatures import takes
 from fmridecode.sources.source import Source
 from fmridecode.sources.survey import Survey, collecting, open_survey
 
@@ -34,12 +41,22 @@ Obstacles = dict[str, list[str]]  # by subject
 _RAW = "The scans are raw: within and across will first preprocess them into MNI space."
 
 
-def check(input: Any, **options: Any) -> Inventory:
-    """Describe a BIDS folder or a maps table from its tables and headers, and name its faults.
+@takes(CheckSettings)
+def check(input: Input, **options: Any) -> Inventory:
+    """Describe an input from its tables and headers, and name its faults.
 
-    The options are those of `within`, with `align_on`, `align_task` and `folds`. No scan is read,
-    so faults in the values (NaN, a mask that misses the brain, a file that ends early) show only
-    in a run.
+    No scan is read, so faults in the values (NaN, a mask that misses the brain, a file that ends
+    early) show only in a run.
+
+    Parameters
+    ----------
+    input : path, data frame or HeldMaps
+        A BIDS folder, a table of maps, SPM.mat or FEAT folders, or what `from_arrays` gives.
+
+    Returns
+    -------
+    Inventory
+        What was found, what is wrong, and what a run will cost.
     """
     settings = resolve(CheckSettings, options)
     given, selection = as_input(input, settings), selection_of(settings)

@@ -1,28 +1,35 @@
 """The `demo` command: the real pipeline on a simulated study."""
 
-from pathlib import Path
 from typing import Any
 
 from fmridecode.commands.across import across
 from fmridecode.commands.within import within
-from fmridecode.parallel import console
+from fmridecode.log import logger
 from fmridecode.pipeline.outputs.folder import full_path, open_outputs
 from fmridecode.pipeline.result import Result
 from fmridecode.pipeline.simulate import simulate_study
 from fmridecode.settings.commands import AcrossSettings, SeededSettings, WithinSettings, resolve
+from fmridecode.settings.options import PathLike
+from fmridecode.settings.signatures import takes
 
 N_SUBJECTS = 6
 SIGNAL = 0.4  # weak enough that the methods differ
 DECODED_WITHIN = ("01", "02")  # more would only take longer
 
 
-def demo(out: str | Path, **options: Any) -> Result:
+@takes(SeededSettings)
+def demo(out: PathLike, **options: Any) -> Result:
     """Simulate a study in ``out/study``, and decode it within and across subjects.
 
-    The reports are ``out/report.html`` and ``out/across/report.html``. The result is that of
-    `within`, with the other as its `across`.
+    Parameters
+    ----------
+    out : path
+        The reports are ``out/report.html`` and ``out/across/report.html``.
 
-    The options are `seed`, `jobs`, `overwrite` and `config`.
+    Returns
+    -------
+    Result
+        That of `within`, with the other as its `across`.
     """
     settings = resolve(SeededSettings, options)
     study, second = (full_path(out, "output folder") / name for name in ("study", "across"))
@@ -33,7 +40,7 @@ def demo(out: str | Path, **options: Any) -> Result:
         open_outputs(second, study, "across", resolve(AcrossSettings, vars(settings))),
     ):
         simulate_study(study, n_subjects=N_SUBJECTS, signal=SIGNAL, seed=settings.seed)
-    console.print(f"Decoding a simulated study, written to {study}. These are not real data.")
+    logger.info("Decoding a simulated study, written to %s. These are not real data.", study)
     result = within(study, out, **few)
     result.across = across(study, second, **vars(settings))
     return result

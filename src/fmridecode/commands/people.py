@@ -1,7 +1,6 @@
 """The `people` command: predict one label or number per person, from other people."""
 
 from dataclasses import replace
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -24,22 +23,34 @@ from fmridecode.io.atlases.regions import load_regions, region_files
 from fmridecode.models.decoder import OF_PEOPLE
 from fmridecode.parallel import workers
 from fmridecode.pipeline.decoders import decoders_for
-from fmridecode.pipeline.inputs import open_input, selection_of
+from fmridecode.pipeline.inputs import Input, open_input, selection_of
 from fmridecode.pipeline.outputs.folder import Outputs, open_outputs
 from fmridecode.pipeline.problems import analysis_of, budget_of
 from fmridecode.pipeline.result import Result, finish
 from fmridecode.settings.commands import PeopleSettings, resolve
+from fmridecode.settings.options import PathLike
+from fmridecode.settings.signatures import takes
 from fmridecode.sources.people import People, without_sides
 from fmridecode.sources.source import Source
 from fmridecode.stats.null import cheap_count
 from fmridecode.stats.relabelling import generator
 
 
-def people(input: Any, out: str | Path | None = None, **options: Any) -> Result:
-    """Predict each person's `target` from other people, and write the results to `out`.
+@takes(PeopleSettings)
+def people(input: Input, out: PathLike | None = None, **options: Any) -> Result:
+    """Predict each person's `target`, a label or a number, from other people.
 
-    `input` is a BIDS folder, a table or data frame of maps, or what `from_arrays` gives. The
-    options are those of ``fmridecode people --help``, with underscores for hyphens.
+    Parameters
+    ----------
+    input : path, data frame or HeldMaps
+        A BIDS folder, a table of maps, SPM.mat or FEAT folders, or what `from_arrays` gives.
+    out : path, optional
+        The folder for the report, tables and maps. Without one, no result is written.
+
+    Returns
+    -------
+    Result
+        With `scores` for each decoder, and `predictions` for each person.
     """
     settings = resolve(PeopleSettings, options)
     if not (are_shared(settings.atlas) and are_shared(settings.rois or ())):

@@ -19,6 +19,8 @@ from fmridecode.pipeline.raw.scans import RawScans
 from fmridecode.pipeline.raw.subject import preprocess_subject
 from fmridecode.report.quality import quality_summary
 from fmridecode.settings.commands import PreprocessSettings, resolve
+from fmridecode.settings.options import PathLike
+from fmridecode.settings.signatures import takes
 
 
 @dataclass(eq=False, repr=False)
@@ -50,10 +52,21 @@ class Preprocessed:
         return "\n\n".join(filter(None, [notes, answer, f"Report: {self.report}"]))
 
 
-def preprocess(input: str | Path, out: str | Path, **options: Any) -> Preprocessed:
-    """Preprocess a raw BIDS dataset into the derivative `out`. Finished runs are kept.
+@takes(PreprocessSettings)
+def preprocess(input: PathLike, out: PathLike, **options: Any) -> Preprocessed:
+    """Bring raw scans into MNI space, as a BIDS derivative. Finished runs are kept.
 
-    The options are those of ``fmridecode preprocess --help``, with underscores for hyphens.
+    Parameters
+    ----------
+    input : path
+        A raw BIDS dataset.
+    out : path
+        The folder for the derivative and its quality page.
+
+    Returns
+    -------
+    Preprocessed
+        Other commands accept it as their input.
     """
     settings = resolve(PreprocessSettings, options)
     root, folder = full_path(input, "input"), full_path(out, "output folder")

@@ -1,7 +1,6 @@
 """The `searchlight` command: where in the brain the conditions can be told apart."""
 
 from functools import partial
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -16,19 +15,32 @@ from fmridecode.io.common import Coverage, check_grid, check_space_name, common_
 from fmridecode.parallel import workers
 from fmridecode.pipeline.cache.keys import subject_key
 from fmridecode.pipeline.cache.store import open_cache
-from fmridecode.pipeline.inputs import open_input
+from fmridecode.pipeline.inputs import Input, open_input
 from fmridecode.pipeline.outputs.folder import open_outputs
 from fmridecode.pipeline.problems import subject_problem
 from fmridecode.pipeline.result import Result, finish
 from fmridecode.pipeline.subjects import each_subject
 from fmridecode.settings.commands import SearchlightSettings, resolve
+from fmridecode.settings.options import PathLike
+from fmridecode.settings.signatures import takes
 from fmridecode.sources.source import Source
 
 
-def searchlight(input: str | Path, out: str | Path | None = None, **options: Any) -> Result:
+@takes(SearchlightSettings)
+def searchlight(input: Input, out: PathLike | None = None, **options: Any) -> Result:
     """Map each subject's accuracy, leaving one run out, and test the group's map.
 
-    The options are those of ``fmridecode searchlight --help``, with underscores for hyphens.
+    Parameters
+    ----------
+    input : path, data frame or HeldMaps
+        A BIDS folder, a table of maps, SPM.mat or FEAT folders, or what `from_arrays` gives.
+    out : path, optional
+        The folder for the report, tables and maps. Without one, no result is written.
+
+    Returns
+    -------
+    Result
+        With the `maps`, and their summary in ``tables["searchlight"]``.
     """
     settings = resolve(SearchlightSettings, options)
     if settings.numeric and settings.decoder != "linear":

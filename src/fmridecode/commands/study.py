@@ -3,8 +3,7 @@
 from copy import copy
 from dataclasses import replace
 from functools import partial
-from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 from fmridecode.data.atlas import compact_atlas, cut_space
 from fmridecode.errors import InputError
@@ -20,21 +19,39 @@ from fmridecode.io.atlases.region_sources import for_subject
 from fmridecode.parallel import workers
 from fmridecode.pipeline.cache.keys import subject_key
 from fmridecode.pipeline.cache.store import open_cache
-from fmridecode.pipeline.inputs import open_input
+from fmridecode.pipeline.inputs import Input, open_input
 from fmridecode.pipeline.outputs.folder import open_outputs
 from fmridecode.pipeline.problems import budget_of, subject_problem
 from fmridecode.pipeline.result import Result, finish
 from fmridecode.pipeline.subjects import each_subject
 from fmridecode.settings.commands import StudySettings, resolve
-from fmridecode.settings.options import suggest
+from fmridecode.settings.options import PathLike, suggest
+from fmridecode.settings.signatures import takes
 from fmridecode.sources.source import Source
 
 
-def study(name: str, input: str | Path, out: str | Path | None = None, **options: Any) -> Result:
-    """Compare ``optimisers``, ``fusion``, ``information`` or ``atlases``, leaving one run out.
+@takes(StudySettings)
+def study(
+    name: Literal["optimisers", "fusion", "information", "atlases"],
+    input: Input,
+    out: PathLike | None = None,
+    **options: Any,
+) -> Result:
+    """Repeat one of the ensemble paper's comparisons, leaving one run out.
 
-    The options are those of ``fmridecode study --help``, with underscores for hyphens.
-    ``result.tables["study"]`` is the paper's table, and ``result.tables["tests"]`` its tests.
+    Parameters
+    ----------
+    name : {"optimisers", "fusion", "information", "atlases"}
+        What is compared.
+    input : path, data frame or HeldMaps
+        A BIDS folder, a table of maps, SPM.mat or FEAT folders, or what `from_arrays` gives.
+    out : path, optional
+        The folder for the report, tables and maps. Without one, no result is written.
+
+    Returns
+    -------
+    Result
+        ``tables["study"]`` is the paper's table, and ``tables["tests"]`` its tests.
     """
     if name not in DESIGNS:
         raise InputError(f"There is no study {name!r}. {suggest(str(name), DESIGNS)}")

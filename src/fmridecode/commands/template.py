@@ -12,20 +12,32 @@ from fmridecode.evaluate.result import BrainMap, Evaluation
 from fmridecode.parallel import workers
 from fmridecode.pipeline.group.pairing import conditions_table
 from fmridecode.pipeline.group.reading import read_group
-from fmridecode.pipeline.inputs import open_input
+from fmridecode.pipeline.inputs import Input, open_input
 from fmridecode.pipeline.outputs.folder import open_outputs
 from fmridecode.pipeline.result import Result, finish
 from fmridecode.settings.commands import RegionSettings, TemplateSettings, resolve
+from fmridecode.settings.options import PathLike
+from fmridecode.settings.signatures import takes
 
 MODEL_FILE = "template.npz"
 Built = TypeVar("Built", bound=Template)
 
 
-def template(input: str | Path, out: str | Path | None = None, **options: Any) -> Result:
-    """Build a template from all subjects' alignment maps, and save it as ``out/template.npz``.
+@takes(TemplateSettings)
+def template(input: Input, out: PathLike | None = None, **options: Any) -> Result:
+    """Build a template from all subjects' alignment maps.
 
-    The options are those of ``fmridecode template --help``, with underscores for hyphens. The
-    result's `model` is the fitted `Template`.
+    Parameters
+    ----------
+    input : path, data frame or HeldMaps
+        A BIDS folder, a table of maps, SPM.mat or FEAT folders, or what `from_arrays` gives.
+    out : path, optional
+        The folder for the report, tables and maps. Without one, no result is written.
+
+    Returns
+    -------
+    Result
+        Its `model` is the fitted `Template`, which is saved as ``out/template.npz``.
     """
     settings = resolve(TemplateSettings, options)
     with open_outputs(out, input, "template", settings) as outputs:

@@ -2,7 +2,6 @@
 
 from dataclasses import replace
 from functools import partial
-from pathlib import Path
 from typing import Any
 
 from fmridecode.data.atlas import compact_atlas
@@ -26,13 +25,15 @@ from fmridecode.pipeline.cache.archives import WithFiles
 from fmridecode.pipeline.cache.keys import subject_key
 from fmridecode.pipeline.cache.store import open_cache
 from fmridecode.pipeline.decoders import decoders_for
-from fmridecode.pipeline.inputs import open_input
+from fmridecode.pipeline.inputs import Input, open_input
 from fmridecode.pipeline.outputs.folder import open_outputs
 from fmridecode.pipeline.problems import analysis_of, budget_of, subject_problem
 from fmridecode.pipeline.result import Result, finish
 from fmridecode.pipeline.subjects import each_subject
 from fmridecode.report.text.overall import lead_method
 from fmridecode.settings.commands import WithinSettings, resolve
+from fmridecode.settings.options import PathLike
+from fmridecode.settings.signatures import takes
 from fmridecode.sources.source import Source
 from fmridecode.stats.null import cheap_count
 from fmridecode.stats.relabelling import generator
@@ -40,11 +41,21 @@ from fmridecode.stats.relabelling import generator
 MODEL_FILE = "decoder.npz"
 
 
-def within(input: Any, out: str | Path | None = None, **options: Any) -> Result:
-    """Decode each subject of a BIDS folder or a maps table, and write the results to `out`.
+@takes(WithinSettings)
+def within(input: Input, out: PathLike | None = None, **options: Any) -> Result:
+    """Decode each subject, leaving one run out.
 
-    `input` may also be a data frame of maps, or what `from_arrays` gives. The options are those of
-    ``fmridecode within --help``, with underscores for hyphens.
+    Parameters
+    ----------
+    input : path, data frame or HeldMaps
+        A BIDS folder, a table of maps, SPM.mat or FEAT folders, or what `from_arrays` gives.
+    out : path, optional
+        The folder for the report, tables and maps. Without one, no result is written.
+
+    Returns
+    -------
+    Result
+        With `scores` and `predictions` and, for several subjects, ``tables["group"]``.
     """
     settings = resolve(WithinSettings, options)
     with open_outputs(out, input, "within", settings) as outputs:

@@ -1,12 +1,13 @@
 """How kernels are compiled: once, to disk, and free of the interpreter lock."""
 
-import sys
 from collections.abc import Callable
 from multiprocessing import parent_process
 from typing import Any
 
 from numba import njit
 from numba.core import event
+
+from fmridecode.log import logger
 
 # Sums may be reordered, so that they vectorise. Infinities and NaN keep their meaning.
 _OPTIONS = {"nogil": True, "error_model": "numpy", "fastmath": {"reassoc", "contract", "nsz"}}
@@ -27,7 +28,7 @@ class _Announcer(event.Listener):
         ours = started.data["dispatcher"].py_func.__module__.startswith("fmridecode.")
         if ours and not self.announced and parent_process() is None:  # workers would repeat it
             self.announced = True
-            print("Compiling numerical kernels; later runs reuse them.", file=sys.stderr)
+            logger.info("Compiling numerical kernels; later runs reuse them.")
 
     def on_end(self, ended: event.Event) -> None:
         pass

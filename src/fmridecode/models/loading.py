@@ -1,7 +1,8 @@
 """Reading a saved model of any kind."""
 
 from collections.abc import Callable
-from pathlib import Path
+from os import PathLike, fspath
+from typing import Any
 
 from fmridecode.align.template import Template
 from fmridecode.data.archive import Archive, damaged_model, read_archive
@@ -24,9 +25,25 @@ KINDS: dict[str, Callable[[Archive], Model]] = {
 }
 
 
-def load(path: str | Path) -> Model:
-    """The model that ``.save(path)`` or a command wrote. Reading it runs no code from the file."""
-    archive = read_archive(path)
+def load(path: str | PathLike[str]) -> Any:
+    """The model that ``.save(path)`` or a command wrote. Reading it runs no code from the file.
+
+    Parameters
+    ----------
+    path : path
+        Such as a ``decoder.npz`` or a ``template.npz``.
+
+    Returns
+    -------
+    Decoder, Template, FacetClassifier, FacetEnsemble or AnnealingSearch
+        Whichever was saved. A template that `across` saved also predicts.
+
+    Raises
+    ------
+    InputError
+        For a file that is missing, damaged, or from a newer version.
+    """
+    archive = read_archive(path := fspath(path))
     if archive.kind not in KINDS:
         raise InputError(
             f"{path} holds a model of the kind {archive.kind!r}, which this fmridecode does not "

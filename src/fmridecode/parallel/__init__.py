@@ -6,6 +6,5 @@ item that has one, as a loop would.
 """
 
 from fmridecode.parallel.dispatch import each, on_cluster, spread, width, workers
-from fmridecode.parallel.progress import console
 
-__all__ = ["console", "each", "on_cluster", "spread", "width", "workers"]
+__all__ = ["each", "on_cluster", "spread", "width", "workers"]

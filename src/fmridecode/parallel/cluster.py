@@ -12,9 +12,9 @@ from typing import Any, Self
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from fmridecode import __version__
 from fmridecode.errors import InputError
-from fmridecode.parallel.progress import console
+from fmridecode.log import logger
+from fmridecode.version import __version__
 
 CONNECT_SECONDS = 10
 _AHEAD = 2  # items per worker thread that are sent before the first outcome is taken
@@ -38,7 +38,7 @@ def connected(address: str) -> Iterator["Cluster"]:
         ) from None
     with client:
         if not client.nthreads():
-            console.print(f"Waiting for the first worker to join {address}.")
+            logger.warning("Waiting for the first worker to join %s.", address)
             client.wait_for_workers(1)
         _check_versions(client)
         yield Cluster(client, address)

@@ -18,10 +18,13 @@ from fmridecode.settings.commands import (
     ReadingSettings,
     TemplateSettings,
 )
+from fmridecode.settings.options import PathLike
 from fmridecode.sources.bids import BidsSource
 from fmridecode.sources.first_level import first_level_maps, is_first_level
 from fmridecode.sources.source import Sampling, Source
 from fmridecode.sources.table import TableSource
+
+Input = PathLike | pd.DataFrame | HeldMaps
 
 _CLEANING = ("confounds", "high_pass")
 _FOR_RUNS = ("task", "space", "desc", "raw", "samples", "window", "times", *_CLEANING)

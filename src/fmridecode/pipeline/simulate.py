@@ -9,11 +9,11 @@ import numpy as np
 import pandas as pd
 import scipy
 
-from fmridecode import __version__
 from fmridecode.errors import InputError
 from fmridecode.features.response import regressors
 from fmridecode.io.images.nifti import open_volume
 from fmridecode.pipeline.outputs.formats import image_bytes
+from fmridecode.version import __version__
 
 NAME = "Simulated fmridecode study"
 VOXEL_MM = 3.0

@@ -6,8 +6,8 @@ from functools import partial
 
 from fmridecode.errors import InputError
 from fmridecode.evaluate.result import Evaluation
-from fmridecode.log import about
-from fmridecode.parallel import console, spread
+from fmridecode.log import about, logger
+from fmridecode.parallel import spread
 from fmridecode.pipeline.cache.archives import WithFiles
 from fmridecode.pipeline.cache.keys import SubjectKey
 from fmridecode.pipeline.cache.store import Cache
@@ -78,7 +78,7 @@ def _outcomes(
             done += 1
             yield part
     except ChildProcessError as error:
-        console.print(f"{error} Going on with one subject at a time.")
+        logger.warning("%s Going on with one subject at a time.", error)
     yield from map(attempt, subjects[done:])
 
 

@@ -41,6 +41,14 @@ from fmridecode.settings.values import (
 
 
 @dataclass(frozen=True, kw_only=True)
+class Call:
+    """What every command takes beside its settings. Neither is recorded, or read from a file."""
+
+    config: Path | None = option(None, "A TOML file of options. Those given here win over it.")
+    quiet: bool = option(False, "Show only warnings and errors, and no progress bar.")
+
+
+@dataclass(frozen=True, kw_only=True)
 class Settings:
     """What every command takes."""
 
@@ -148,7 +156,7 @@ class WithinSettings(
     def decoders(self) -> dict[str, Any]:
         """What runs, by its name in the tables: a built-in decoder's name, or an estimator."""
         plain = self.rois is None and not self.times and not self.numeric
-        default = ("ensemble", "svm", "linear") if plain else ("ensemble",)
+        default: Any = ("ensemble", "svm", "linear") if plain else ("ensemble",)
         return read_decoders(default if self.decoder is None else self.decoder, Path())
 
     def record(self) -> dict[str, Any]:

@@ -13,6 +13,8 @@ from typing import Any, Literal, Union, get_args, get_origin
 
 from fmridecode.errors import InputError
 
+PathLike = str | os.PathLike[str]
+
 
 @dataclass(frozen=True)
 class Option:

@@ -10,17 +10,35 @@ import re
 from collections.abc import Iterable, Mapping
 from numbers import Real
 from pathlib import Path
-from typing import Any, Literal, get_args
+from typing import Any, Literal, Protocol, get_args
 
 from fmridecode.errors import InputError
-from fmridecode.settings.options import as_path, as_text, suggest
+from fmridecode.settings.options import PathLike, as_path, as_text, suggest
 
 Filter = dict[str, tuple[str, ...]]
 DecoderName = Literal["ensemble", "ensemble-paper", "svm", "linear"]
 DECODERS = get_args(DecoderName)
 
 
-def read_filter(given: Any, base: Path) -> Filter | None:
+class Estimator(Protocol):
+    """One with scikit-learn's interface."""
+
+    def fit(self, X: Any, y: Any, /) -> Any: ...
+    def predict(self, X: Any, /) -> Any: ...
+    def get_params(self) -> Any: ...
+
+
+class Image(Protocol):
+    """One of nibabel's, such as a Nifti1Image."""
+
+    def to_file_map(self) -> Any: ...
+
+
+# What a reader's `given` is annotated with becomes the type of its option in a command's signature.
+_Decoder = DecoderName | Estimator
+
+
+def read_filter(given: str | Iterable[str] | Mapping[str, Any], base: Path) -> Filter | None:
     """From ``["task=a,b"]``, ``{"task": "a,b"}`` or ``{"task": ["a", "b"]}``."""
     pairs = given.items() if isinstance(given, Mapping) else map(_pair, _items(given))
     found: Filter = {}
@@ -52,7 +70,9 @@ def _filter_value(given: Any) -> str:
     return str(given)
 
 
-def read_decoders(given: Any, base: Path) -> dict[str, Any]:
+def read_decoders(
+    given: _Decoder | Iterable[_Decoder] | Mapping[str, _Decoder], base: Path
+) -> dict[str, Any]:
     """Built-in decoders' names and users' estimators, by the name that the tables give them."""
     if isinstance(given, Mapping):
         named = {as_text(name): _decoder(decoder) for name, decoder in given.items()}
@@ -100,11 +120,11 @@ def _free_name(estimator: Any, taken: Mapping[str, Any]) -> str:
     return name
 
 
-def read_mask(given: Any, base: Path) -> Any:
+def read_mask(given: PathLike | Image, base: Path) -> Any:
     return given if _is_image(given) else as_path(given, base)
 
 
-def read_atlas(given: Any, base: Path) -> Any:
+def read_atlas(given: PathLike | Image, base: Path) -> Any:
     """An image, a file's full path as text, or a name."""
     if _is_image(given):
         return given
@@ -113,7 +133,7 @@ def read_atlas(given: Any, base: Path) -> Any:
     return as_text(given)
 
 
-def read_rois(given: Any, base: Path) -> Any:
+def read_rois(given: PathLike | Image | Iterable[Any] | Mapping[str, Any], base: Path) -> Any:
     """A tuple of what `read_atlas` gives, or a dict of it by name. Either may hold vectors."""
     if isinstance(given, Mapping):
         return {as_text(name): _roi(roi, base) for name, roi in given.items()} or None

@@ -10,9 +10,9 @@ from typing import Any
 
 import numpy as np
 
-import fmridecode
 from fmridecode.io.files import reading
 from fmridecode.settings.commands import Settings
+from fmridecode.version import __version__
 
 _LIBRARIES = (
     *("bidsschematools", "nibabel", "nilearn", "numba", "numpy", "pandas", "pymoo"),
@@ -36,7 +36,7 @@ def file_digest(path: Path) -> str:
 
 
 def versions() -> dict[str, str]:
-    own = {"fmridecode": fmridecode.__version__, "python": platform.python_version()}
+    own = {"fmridecode": __version__, "python": platform.python_version()}
     return own | _library_versions()
 
 
@@ -48,7 +48,7 @@ def _library_versions() -> dict[str, str]:
 @cache
 def _source_digest() -> str:
     """Installs from git share a version number, though not their code."""
-    sources = sorted(Path(fmridecode.__file__).parent.rglob("*.py"))
+    sources = sorted(Path(__file__).parents[2].rglob("*.py"))
     return hashlib.sha256(b"".join(path.read_bytes() for path in sources)).hexdigest()
 
 

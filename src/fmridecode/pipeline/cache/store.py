@@ -7,7 +7,7 @@ from typing import Any, TypeVar
 
 from fmridecode.data.archive import read_archive
 from fmridecode.errors import InputError
-from fmridecode.parallel import console
+from fmridecode.log import logger
 from fmridecode.pipeline.cache.archives import pack, unpack
 from fmridecode.pipeline.outputs.folder import Outputs, check_place, input_path
 from fmridecode.settings.commands import ReadingSettings
@@ -29,7 +29,7 @@ class Cache:
             value = unpack(read_archive(self._path(key)))
         except (InputError, KeyError):
             return None
-        console.print(f"{name}: reused from {self._folder}")
+        logger.info("%s: reused from %s", name, self._folder)
         return value
 
     def save(self, key: str, value: Any) -> None:

@@ -22,6 +22,7 @@ from fmridecode.pipeline.cache.digests import versions
 from fmridecode.pipeline.outputs.formats import FileLabels, image_bytes
 from fmridecode.pipeline.outputs.lock import locked
 from fmridecode.settings.commands import Settings
+from fmridecode.settings.options import PathLike
 
 RECORD = "settings.json"
 JOURNAL = ".fmridecode.journal"
@@ -37,11 +38,11 @@ class Outputs:
 
     def __init__(
         self,
-        out: str | Path,
+        out: PathLike,
         input: Any,
         command: str,
         settings: Settings,
-        model: str | Path | None = None,
+        model: PathLike | None = None,
     ) -> None:
         self.folder, source = full_path(out, "output folder"), input_path(input)
         self._record = record_of(command, source, settings)
@@ -167,11 +168,11 @@ class Outputs:
 
 @contextmanager
 def open_outputs(
-    out: str | Path | None,
+    out: PathLike | None,
     input: Any,
     command: str,
     settings: Settings,
-    model: str | Path | None = None,
+    model: PathLike | None = None,
 ) -> Iterator[Outputs | None]:
     """A command's folder, if it has one, which no other command can use until the block ends."""
     source = input_path(input)
@@ -204,7 +205,7 @@ def _paths_in(value: Any) -> Iterator[Path]:
             yield from _paths_in(item)
 
 
-def full_path(given: str | Path, role: str) -> Path:
+def full_path(given: PathLike, role: str) -> Path:
     if not isinstance(given, str | os.PathLike):
         raise InputError(f"The {role} must be a path, not {type(given).__name__}.")
     return Path(given).expanduser().resolve()

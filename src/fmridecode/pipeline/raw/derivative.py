@@ -10,7 +10,6 @@ from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
-from fmridecode import __version__
 from fmridecode.data.atomic import remove_partials, replacing, write_atomically
 from fmridecode.errors import InputError
 from fmridecode.io.files import read_json
@@ -22,6 +21,7 @@ from fmridecode.pipeline.outputs.folder import (
     record_of,
 )
 from fmridecode.settings.commands import PreprocessSettings
+from fmridecode.version import __version__
 
 DESCRIPTION = "dataset_description.json"
 # BIDS has no name yet for the last two, which are fMRIPrep's.
