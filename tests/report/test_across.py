@@ -70,7 +70,7 @@ def test_the_page_leads_with_the_template_though_another_method_wins(make_across
     assert "<b>" not in report.html
     assert all(mark in report.figures["scores.svg"] for mark in (b"+30.0 ***", b"+10.0 n.s."))
     assert "group_weights_template-ot_cat.svg" in report.figures
-    assert len(report.figures) == 3 + 3 * 4
+    assert len(report.figures) == 4 + 3 * 4
     assert lead_method([*ACCURACY, "template-auto"]) == "template-auto"
 
 
@@ -92,7 +92,7 @@ def test_without_the_baseline_nothing_is_compared(make_across):
 def test_flat_maps_of_one_voxel_have_empty_cluster_panels(make_across):
     space = VolumeSpace.from_mask(np.ones((1, 1, 1), bool), np.eye(4))
     evaluation = make_across(space, draw=np.zeros)
-    assert len(render(evaluation).figures) == 15
+    assert len(render(evaluation).figures) == 16
     figure = distribution_chart(evaluation.maps, evaluation.tables["clusters"])
     assert [len(axes.lines) for axes in figure.axes] == [2, 0, 2, 0]
 

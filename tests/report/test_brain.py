@@ -1,10 +1,12 @@
 import base64
 import io
 import re
+from xml.etree import ElementTree
 
 import numpy as np
 import pytest
 from matplotlib.image import imread
+from nibabel.affines import from_matvec
 from nibabel.eulerangles import euler2mat
 
 from fmridecode.data.space import VolumeSpace
@@ -35,6 +37,16 @@ def test_the_left_front_top_voxel_is_drawn_there(draw, axes):
     values[(space.coordinates @ [-1, 1, 1]).argmax()] = 1
     sagittal, coronal, axial = map(coloured, panels(draw(space, values)))
     assert (sagittal, coronal, axial) == ([[4, 4]], [[4, 0]], [[4, 0]])
+
+
+@pytest.mark.parametrize("axes", [np.eye(3), np.diag([-1, 1, -1]), np.eye(3)[[2, 0, 1]]])
+def test_slices_give_their_coordinates_and_the_bar_its_quantity(axes):
+    mask = np.pad(np.ones((5, 5, 5), bool), [(1, 0), (2, 0), (3, 1)])
+    space = VolumeSpace.from_mask(mask, from_matvec(3 * axes, [-40, 30, 50]), "native")
+    x, y, z = space.coordinates[38].astype(int)
+    svg = z_figure(space, 6 * np.eye(1, len(space), 38)[0]).svg()
+    texts = " ".join(ElementTree.fromstring(svg).itertext()).replace("\N{MINUS SIGN}", "-")
+    assert texts == f"x = {x} mm P A y = {y} mm L R z = {z} mm L R -6.0 0 6.0 z"
 
 
 def test_a_single_slice_has_one_view_with_red_for_positive(single_slice):

@@ -31,6 +31,7 @@ def test_the_page_holds_the_results(make_evaluation, single_slice):
     assert "inflated" not in text
     assert list(report.figures) == [
         "scores.svg",
+        "confusion.svg",
         "sub-01_selection_ensemble.svg",
         "sub-01_z_face.svg",
         "sub-01_z_house.svg",
@@ -50,7 +51,7 @@ def test_names_stay_text(make_evaluation, single_slice):
     report = render(evaluation)
     assert all(f"{name} peak z" in text_of(report.html) for name in names)
     assert not re.search("<(b|i|u|s|em|script)>", report.html)
-    assert len({name.casefold() for name in report.figures}) == len(names) + 3
+    assert len({name.casefold() for name in report.figures}) == len(names) + 4
     assert all(re.fullmatch(r"[\w-]+\.svg", name) for name in report.figures)
     assert max(len(name.encode()) for name in report.figures) < 255
 
@@ -79,7 +80,7 @@ def test_a_large_study_is_bounded_and_says_so(make_evaluation, single_slice, mon
     assert text.count("1 of 3 maps are drawn") == 5
     assert "48 ensemble 87.5%" in text
     assert "face 147 49 75.0% 196" in text
-    assert len(report.figures) == 2 + 6 + 2 + 1
+    assert len(report.figures) == 3 + 6 + 2 + 6 + 1
 
 
 def test_many_conditions_show_their_commonest_errors(make_evaluation):

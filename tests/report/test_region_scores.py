@@ -55,7 +55,11 @@ def test_the_page_leads_with_regions_and_never_mixes_them(single_slice):
     values = np.repeat([0.5, 0.9, np.nan, np.nan], 200)
     result.maps.append(BrainMap(None, "score", single_slice, values, method="linear"))
     report = render(result)
-    assert list(report.figures) == ["regions_linear.svg", "regions_linear_brain.svg"]
+    assert list(report.figures) == [
+        "regions_linear.svg",
+        "regions_linear_brain.svg",
+        "confusion.svg",
+    ]
     assert report.html.split('<section id="')[1].startswith("region_scores")
     confusions = report.html.split('<section id="conditions">')[1].split("</section>")[0]
     assert "<strong>v2</strong>" in confusions
@@ -65,7 +69,7 @@ def test_the_page_leads_with_regions_and_never_mixes_them(single_slice):
 def test_one_subjects_own_regions_are_not_painted_as_the_groups(single_slice):
     result = with_regions(["v1", "v2"], 6)
     result.maps.append(BrainMap("s0", "score", single_slice, np.ones(800), method="linear"))
-    assert list(render(result).figures) == ["regions_linear.svg"]
+    assert list(render(result).figures) == ["regions_linear.svg", "confusion.svg"]
 
 
 def test_names_stay_text():
@@ -74,7 +78,7 @@ def test_names_stay_text():
     assert "<b>" not in report.html
     assert "<i>" not in report.html
     assert escape(names[0]) in report.html
-    (figure,) = report.figures.values()
+    figure = report.figures["regions_linear.svg"]
     assert set(names[:2]) <= set(ElementTree.fromstring(figure).itertext())
 
 

@@ -11,6 +11,8 @@ from fmridecode.evaluate.familywise import group_evaluation, map_kind
 from fmridecode.evaluate.result import Evaluation
 from fmridecode.evaluate.searchlight import evaluate_searchlight
 from fmridecode.evaluate.significance import confounded_subjects
+from fmridecode.io.atlases.labels import load_atlas
+from fmridecode.io.atlases.region_sources import are_shared
 from fmridecode.io.common import Coverage, check_grid, check_space_name, common_space, usual_space
 from fmridecode.parallel import workers
 from fmridecode.pipeline.cache.keys import subject_key
@@ -56,7 +58,7 @@ def searchlight(input: Input, out: PathLike | None = None, **options: Any) -> Re
             evaluation = each_subject("searchlight", study, work, cache, key_of)
             if len(study.subjects) > 1:
                 try:
-                    evaluation.extend(_group(study, evaluation, settings.seed))
+                    evaluation.extend(_group(study, evaluation, settings))
                 except InputError as error:
                     evaluation.notes.append(f"There is no group map. {error}")
             return finish(evaluation, settings, outputs)
@@ -71,7 +73,7 @@ def _decode(
     )
 
 
-def _group(study: Source, found: Evaluation, seed: int) -> Evaluation:
+def _group(study: Source, found: Evaluation, settings: SearchlightSettings) -> Evaluation:
     """The mean map, on the voxels that all subjects have."""
     metric = found.tables["searchlight"]["metric"].iloc[0]
     maps = {str(m.subject): m for m in found.maps if m.kind == map_kind(metric)}
@@ -95,7 +97,10 @@ def _group(study: Source, found: Evaluation, seed: int) -> Evaluation:
         numbers[coverage.space.indices] = np.arange(len(coverage.space))
         scores.append(maps[subject].values[coverage.image.nearest(numbers, space)])
     chances = found.tables["searchlight"].set_index("subject")["chance"][list(maps)].to_numpy()
-    group = group_evaluation(space, np.array(scores), chances, seed, metric)
+    atlas = None
+    if settings.atlas is not None and are_shared([settings.atlas]):
+        atlas = load_atlas(settings.atlas, space, [])
+    group = group_evaluation(space, np.array(scores), chances, settings.seed, metric, atlas)
     group.tables["searchlight"]["n_subjects"] = pd.array([len(maps)], "Int64")
     group.notes += notes
     return group

@@ -2,10 +2,10 @@
 
 import numpy as np
 import pandas as pd
-import scipy
 
-from fmridecode.data.neighbours import adjacency
+from fmridecode.data.atlas import Atlas
 from fmridecode.data.space import Space
+from fmridecode.evaluate.peaks import peak_table, region_names
 from fmridecode.evaluate.result import BrainMap, Evaluation
 from fmridecode.stats.familywise import corrected
 from fmridecode.stats.group import LEAST_SPREAD, familywise_p, sign_flips
@@ -22,11 +22,11 @@ def map_evaluation(
     statistic: np.ndarray,
     maxima: np.ndarray,
     metric: str = "balanced_accuracy",
+    atlas: Atlas | None = None,
 ) -> Evaluation:
     """A subject's maps and tables. `maxima` are those of `statistic` by chance, if any."""
-    return _described(
-        subject, space, scores, chance, corrected(statistic, maxima), len(maxima), metric
-    )
+    p = corrected(statistic, maxima)
+    return _described(subject, space, scores, chance, p, len(maxima), metric, atlas)
 
 
 def _described(
@@ -37,6 +37,7 @@ def _described(
     p: np.ndarray,
     n_draws: int,
     metric: str,
+    atlas: Atlas | None,
 ) -> Evaluation:
     """Without draws, the map was not tested."""
     peak = int(scores.argmax())
@@ -51,6 +52,7 @@ def _described(
         "median_score": float(np.median(scores)),
         "peak_score": float(scores[peak]),
         "peak": space.position(peak),
+        "region": region_names(atlas, [peak])[0],
         "p_corrected": np.nan,
         "n_significant": np.nan,
         "n_permutations": n_draws,
@@ -59,7 +61,7 @@ def _described(
         row |= {"p_corrected": p[peak], "n_significant": int(np.sum(significant(p)))}
         evaluation.maps.append(BrainMap(subject, "logp", space, np.log10(1 / p)))
         if significant(p).any():
-            evaluation.tables["peaks"] = _peaks(subject, space, scores, p)
+            evaluation.tables["peaks"] = peak_table(subject, space, scores, p, atlas)
     evaluation.tables["searchlight"] = pd.DataFrame([row]).astype({"n_significant": "Int64"})
     if map_kind(metric) == "accuracy":
         for table in evaluation.tables.values():
@@ -78,6 +80,7 @@ def group_evaluation(
     chances: np.ndarray,
     seed: int,
     metric: str = "balanced_accuracy",
+    atlas: Atlas | None = None,
 ) -> Evaluation:
     """The mean of (n_subjects, n_columns) `maps`, tested by their t under sign flips."""
     effects = maps - chances[:, None]
@@ -86,22 +89,4 @@ def group_evaluation(
     typical = float(np.median(np.sqrt(np.mean(effects**2, axis=0))))
     flips = sign_flips(len(effects), seed, _GROUP_DRAWS)
     p = familywise_p(effects, flips, max(typical, LEAST_SPREAD))
-    return _described(None, space, maps.mean(axis=0), chances.mean(), p, len(flips), metric)
-
-
-def _peaks(subject: str | None, space: Space, scores: np.ndarray, p: np.ndarray) -> pd.DataFrame:
-    """A row per connected set of significant columns, the highest first."""
-    columns = np.flatnonzero(significant(p))
-    columns = columns[np.argsort(-scores[columns], kind="stable")]
-    _, labels = scipy.sparse.csgraph.connected_components(
-        adjacency(space)[columns][:, columns], directed=False
-    )
-    firsts = np.sort(np.unique(labels, return_index=True)[1])
-    table = {
-        "subject": subject,
-        "size": np.bincount(labels)[labels[firsts]],
-        "peak": [space.position(column) for column in columns[firsts]],
-        "peak_score": scores[columns[firsts]].astype(float),
-        "p_corrected": p[columns[firsts]],
-    }
-    return pd.DataFrame(table)
+    return _described(None, space, maps.mean(axis=0), chances.mean(), p, len(flips), metric, atlas)

@@ -41,9 +41,8 @@ def evaluate_searchlight(
         width, chance = partition.numbers.vectors.shape[1], 0.0
     n_terms = len(partition.codes) * width + len(labellings)
     scores, highest = _scores(subject, space, graph, chosen, n_terms)
-    evaluation = map_evaluation(
-        subject, space, scores, chance, scores, highest[1:], partition.target.metric
-    )
+    metric, atlas = partition.target.metric, problem.features.atlas
+    evaluation = map_evaluation(subject, space, scores, chance, scores, highest[1:], metric, atlas)
     evaluation.notes.append(
         f"A searchlight of {radius:g} mm holds {sizes.min()} to {sizes.max()} voxels or vertices "
         f"(median {np.median(sizes):.0f})."

@@ -135,7 +135,7 @@ class _Subject:
             in_space(name, resolution, "desc-preproc_T1w.json"): [
                 json_bytes(self._grid | {"SkullStripped": False})
             ],
-            self._figure(name, "T1w.png"): [self._overlay(head, found.transform)],
+            **self._figures(name, "T1w", self._overlay(head, found.transform)),
         }
         record = self._record(path, key, _TEMPLATE, found.agreement, notes)
         record["from_template"] = found.transform.tolist()
@@ -199,8 +199,8 @@ class _Subject:
         metadata |= {"HighPassCutoff": cutoff} if cutoff else {}
         bold, sidecar, mask_name, table = run_names(scan.name, settings.resolution)
         files = {
-            self._figure(scan.name, "bold.png"): [self._overlay(reference, placed.transform)],
-            self._figure(scan.name, "motion.png"): [overlays.motion(moved, LARGE_MOVEMENT)],
+            **self._figures(scan.name, "bold", self._overlay(reference, placed.transform)),
+            **self._figures(scan.name, "motion", overlays.motion(moved, LARGE_MOVEMENT)),
             in_space(scan.name, settings.resolution, "boldref.nii.gz"): volume_file(
                 brain.holding(reference.on(brain, placed.transform))
             ),
@@ -260,13 +260,16 @@ class _Subject:
         quality_row = quality | {"agreement": agreement}
         return {"fingerprint": fingerprint, "quality": quality_row, "notes": notes}
 
-    def _figure(self, name: str, ending: str) -> str:
-        return f"{self.name}/figures/{Path(name).name}_{ending}"
+    def _figures(self, name: str, suffix: str, files: dict[str, bytes]) -> dict[str, list[bytes]]:
+        stem = f"{self.name}/figures/{Path(name).name}_{suffix}"
+        return {stem + ending: [content] for ending, content in files.items()}
 
-    def _overlay(self, volume: Volume, from_template: np.ndarray) -> bytes:
+    def _overlay(self, volume: Volume, from_template: np.ndarray) -> dict[str, bytes]:
         template = standard.template()
         moved = volume.on(template, from_template)
-        return overlays.registration(moved, template.values, standard.brain().values)
+        return overlays.registration(
+            moved, template.values, standard.brain().values, template.affine
+        )
 
 
 def _read(image: VolumeImage) -> tuple[np.ndarray, list[str]]:

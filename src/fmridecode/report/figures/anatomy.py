@@ -20,12 +20,16 @@ class Canvas:
 
     Nothing is resampled, so a single voxel stays one and an oblique volume keeps its tilt.
     `columns` holds each voxel's column (-1 outside the mask), `background` its brightness
-    (0 outside the brain), and `voxel_size` is in mm.
+    (0 outside the brain), and `affine` takes a voxel to mm.
     """
 
     columns: np.ndarray
     background: np.ndarray
-    voxel_size: np.ndarray
+    affine: np.ndarray
+
+    @property
+    def voxel_size(self) -> np.ndarray:
+        return nib.affines.voxel_sizes(self.affine)
 
     def volume(self, values: np.ndarray) -> np.ndarray:
         return laid_out(values, self.columns)
@@ -53,7 +57,8 @@ def canvas_of(space: VolumeSpace) -> Canvas:
         )
         background = np.where(anatomy > 0, 0.15 + 0.8 * anatomy / template.max(), background)
     (box,) = ndimage.find_objects((background > 0).astype(np.int8))
-    return Canvas(columns[box], background[box], nib.affines.voxel_sizes(affine))
+    corner = nib.affines.from_matvec(np.eye(3), [side.start for side in box])
+    return Canvas(columns[box], background[box], affine @ corner)
 
 
 @cache

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Self
 
+import nibabel as nib
 import numpy as np
 from matplotlib import colormaps
 from scipy import ndimage
@@ -13,30 +14,40 @@ from fmridecode.data.space import Space
 from fmridecode.data.surface import SurfaceSpace
 from fmridecode.report.figures.anatomy import Canvas, canvas_of, laid_out
 from fmridecode.report.figures.cortex import sights_of, voxels_of
-from fmridecode.report.figures.drawing import Drawing
-from fmridecode.report.figures.gallery import MUTED
+from fmridecode.report.figures.drawing import MINUS, RAMP, Drawing
+from fmridecode.report.figures.gallery import INK, MUTED
 
 OPAQUE_Z = 3.1
 MARKS_ACROSS = 45  # on finer grids a chosen voxel is enlarged, or it would be too small to see
 VERTEX_MARK = 3  # pixels
 SPARSE = 0.02  # of the brain; a map that covers more would fill every line of sight
 NEIGHBOURHOOD = 5  # voxels
-WIDTH, PANEL_HEIGHT, STACKED_HEIGHT = 4.5, 1.45, 0.95  # inches
-GAP, LABEL_HEIGHT, MARGINS = 0.2, 0.2, 0.4
+WIDTH, PANEL_HEIGHT, STACKED_HEIGHT = 4.0, 1.35, 0.85  # inches
+LEAST_WIDTH = 0.75  # of a view with its labels
+GAP, LABEL_HEIGHT, BAR_HEIGHT = 0.2, 0.2, 0.6
 SIDES = ("PA", "LR", "LR")  # at the left and right of a view along each axis
-RAMP = np.linspace(0, 1, 128)[None]
+# The data's units are not known, so neither are those of what is fitted to them.
+QUANTITIES = {
+    "t": "Group t",
+    "pattern": "Activation pattern (a.u.)",
+    "weights": "Weight (a.u.)",
+}
 Z_COLOURS = colormaps["RdBu_r"]
 SHARE_COLOURS = colormaps["plasma_r"]
 
 
 @dataclass(frozen=True, eq=False)
 class View:
-    """A grey background, the RGBA colours laid over it, its size, and labels for its two sides."""
+    """A grey background, the RGBA colours laid over it, its size, and its labels.
+
+    `sides` are written under its left and right end, and `title` over it.
+    """
 
     background: np.ndarray
     colours: np.ndarray
     extent: tuple[float, ...]
     sides: Sequence[str]
+    title: str = ""
 
     @property
     def pixels(self) -> np.ndarray:
@@ -44,6 +55,20 @@ class View:
         opacity = self.colours[..., 3:]
         blend = opacity * self.colours[..., :3] + (1 - opacity) * grey
         return np.round(255 * blend).astype(np.uint8).swapaxes(0, 1)
+
+
+@dataclass(frozen=True, eq=False)
+class Plane:
+    """A volume's background and values, as they are seen along an axis."""
+
+    axis: int
+    background: np.ndarray
+    values: np.ndarray
+    title: str
+
+    def view(self, canvas: Canvas, colours: Callable[[np.ndarray], np.ndarray]) -> View:
+        extent = tuple(np.delete(canvas.voxel_size * canvas.columns.shape, self.axis))
+        return View(self.background, colours(self.values), extent, SIDES[self.axis], self.title)
 
 
 def peak_column(values: np.ndarray) -> int:
@@ -75,15 +100,18 @@ def z_figure(space: Space, z: np.ndarray) -> Drawing:
     return slice_figure(space, z, peak_column(z), Scale(OPAQUE_Z, limit), "z")
 
 
-def signed_figure(space: Space, values: np.ndarray) -> Drawing:
+def signed_figure(space: Space, values: np.ndarray, kind: str) -> Drawing:
     """Slices through the highest value, for a map in any units."""
-    return slice_figure(space, values, peak_column(values), Scale.of(values), "")
+    return slice_figure(space, values, peak_column(values), Scale.of(values), QUANTITIES[kind])
 
 
 def slice_figure(
     space: Space, values: np.ndarray, through: int, scale: Scale, quantity: str
 ) -> Drawing:
-    """Slices through one column, and surfaces whole. Weak values fade out, and are not cut off."""
+    """Slices through one column, and surfaces whole. Weak values fade out, and are not cut off.
+
+    `quantity` labels the colour bar, and gives its unit.
+    """
     rows = _surface_views(space, values, scale.colours)
     if voxels := voxels_of(space):
         columns, grid = voxels
@@ -91,31 +119,30 @@ def slice_figure(
         volume = canvas.volume(own)
         centre = (columns == through).argmax() if through in columns else peak_column(own)
         planes = _cuts(canvas, volume, int((canvas.columns == centre).argmax()))
-        rows.append([_view(canvas, a, grey, scale.colours(plane)) for a, grey, plane in planes])
+        rows.append([plane.view(canvas, scale.colours) for plane in planes])
     limit = f"{scale.limit:.1f}" if scale.limit >= 1 else f"{scale.limit:.2g}"
     ramp = scale.colours(scale.limit * (2 * RAMP - 1))
-    return _figure(
-        rows, ramp, (f"{quantity} = " * bool(quantity) + f"\N{MINUS SIGN}{limit}", limit)
-    )
+    return _figure(rows, ramp, (MINUS + limit, "0", limit), quantity)
 
 
 def share_figure(space: Space, shares: np.ndarray) -> Drawing:
-    return _unsigned(space, shares, ("0%", "100% of folds"))
+    return _unsigned(space, shares, ("0", "50", "100"), "Folds that chose the voxel (%)")
 
 
 def information_figure(space: Space, information: np.ndarray) -> Drawing:
     most = information.max() or 1
-    return _unsigned(space, information / most, ("0", f"{most:.2g} nats"), fading=True)
+    ticks = "0", f"{most:.2g}"
+    return _unsigned(space, information / most, ticks, "Information (nats)", fading=True)
 
 
 def facet_figure(space: Space, facets: np.ndarray) -> Drawing:
     last = max(facets.max(), 2)
     ranks = np.where(facets > 0, 1 - 0.999 * (facets - 1) / (last - 1), 0)
-    return _unsigned(space, ranks, (f"facet {last}", "1"))
+    return _unsigned(space, ranks, (str(last), "1"), "Facet (1 is the most informative)")
 
 
 def _unsigned(
-    space: Space, shares: np.ndarray, ends: tuple[str, str], fading: bool = False
+    space: Space, shares: np.ndarray, ticks: Sequence[str], quantity: str, fading: bool = False
 ) -> Drawing:
     """For `shares` from 0 to 1. A sparse map is seen through, so that no voxel is missed."""
     colours = partial(_marks, fading=fading)
@@ -126,12 +153,15 @@ def _unsigned(
         volume = canvas.volume(shares[voxels[0]])
         if sparse:
             mark = max(1, round(max(volume.shape) / MARKS_ACROSS))
-            planes = [(a, canvas.background.max(a), volume.max(a)) for a in _view_axes(canvas)]
+            planes = [
+                Plane(axis, canvas.background.max(axis), volume.max(axis), "projection")
+                for axis in _view_axes(canvas)
+            ]
         else:
             gathered = ndimage.uniform_filter(volume, NEIGHBOURHOOD, mode="constant")
             mark, planes = 1, _cuts(canvas, volume, int(gathered.argmax()))
-        rows.append([_view(canvas, a, grey, colours(plane, mark)) for a, grey, plane in planes])
-    return _figure(rows, colours(RAMP.clip(min=1e-3), 1), ends)
+        rows.append([plane.view(canvas, partial(colours, size=mark)) for plane in planes])
+    return _figure(rows, colours(RAMP.clip(min=1e-3), 1), ticks, quantity)
 
 
 def _marks(shares: np.ndarray, size: int, fading: bool) -> np.ndarray:
@@ -154,20 +184,19 @@ def _surface_views(
     ]
 
 
-def _cuts(
-    canvas: Canvas, volume: np.ndarray, voxel: int
-) -> list[tuple[int, np.ndarray, np.ndarray]]:
-    """Each view's axis, background and values, through the voxel of this flat index."""
+def _cuts(canvas: Canvas, volume: np.ndarray, voxel: int) -> list[Plane]:
+    """Through the voxel of this flat index. An oblique plane has its coordinate only there."""
     cut = np.unravel_index(voxel, volume.shape)
+    place = nib.affines.apply_affine(canvas.affine, cut)
     return [
-        (axis, canvas.background.take(cut[axis], axis), volume.take(cut[axis], axis))
+        Plane(
+            axis,
+            canvas.background.take(cut[axis], axis),
+            volume.take(cut[axis], axis),
+            f"{'xyz'[axis]} = {round(place[axis])} mm".replace("-", MINUS),
+        )
         for axis in _view_axes(canvas)
     ]
-
-
-def _view(canvas: Canvas, axis: int, background: np.ndarray, colours: np.ndarray) -> View:
-    extent = np.delete(canvas.voxel_size * canvas.columns.shape, axis)
-    return View(background, colours, tuple(extent), SIDES[axis])
 
 
 def _view_axes(canvas: Canvas) -> list[int]:
@@ -175,22 +204,28 @@ def _view_axes(canvas: Canvas) -> list[int]:
     return [axis for axis, size in enumerate(canvas.columns.shape) if size == 1][-1:] or [0, 1, 2]
 
 
-def _figure(rows: list[list[View]], scale: np.ndarray, ends: tuple[str, str]) -> Drawing:
+def _figure(
+    rows: list[list[View]], ramp: np.ndarray, ticks: Sequence[str], quantity: str
+) -> Drawing:
     row_height = PANEL_HEIGHT if len(rows) == 1 else STACKED_HEIGHT
-    drawing = Drawing(WIDTH, MARGINS + len(rows) * (row_height + LABEL_HEIGHT))
-    write = partial(drawing.write, colour=MUTED)
-    for number, views in enumerate(rows):
-        floor = 0.42 + (len(rows) - 1 - number) * (row_height + LABEL_HEIGHT)
+    step = row_height + 2 * LABEL_HEIGHT
+    drawing = Drawing(WIDTH, BAR_HEIGHT + len(rows) * step + 0.15)
+    for number, views in enumerate(reversed(rows)):
+        middle = BAR_HEIGHT + (number + 0.5) * step
         sizes = np.array([view.extent for view in views], float)
         gaps = GAP * (len(views) - 1)
-        sizes *= min((WIDTH - GAP - gaps) / sizes[:, 0].sum(), row_height / sizes[:, 1].max())
-        x = (WIDTH - gaps - sizes[:, 0].sum()) / 2
-        for view, (width, height) in zip(views, sizes, strict=True):
-            drawing.place(view.pixels, x, floor + (row_height - height) / 2, width, height)
-            write(view.sides[0], x, floor - 0.09, "start")
-            write(view.sides[1], x + width, floor - 0.09, "end")
-            x += width + GAP
-    drawing.place(scale, WIDTH / 2 - 0.9, 0.07, 1.1, 0.09)
-    write(ends[0], WIDTH / 2 - 0.96, 0.11, "end")
-    write(ends[1], WIDTH / 2 + 0.26, 0.11, "start")
+        free = WIDTH - GAP - gaps
+        thin = sizes[:, 0] / sizes[:, 0].sum() < LEAST_WIDTH / free
+        fitting = (free - LEAST_WIDTH * thin.sum()) / sizes[~thin, 0].sum()
+        sizes *= min(fitting, row_height / sizes[:, 1].max())
+        reach = (sizes[:, 1].max() + LABEL_HEIGHT) / 2
+        rooms = np.maximum(sizes[:, 0], LEAST_WIDTH)
+        x = (WIDTH - gaps - rooms.sum()) / 2
+        for view, (width, height), room in zip(views, sizes, rooms, strict=True):
+            drawing.place(view.pixels, x + (room - width) / 2, middle - height / 2, width, height)
+            drawing.write(view.title, x + room / 2, middle + reach, "middle", INK, 9)
+            drawing.write(view.sides[0], x, middle - reach, "start", MUTED)
+            drawing.write(view.sides[1], x + room, middle - reach, "end", MUTED)
+            x += room + GAP
+    drawing.colour_bar(ramp, WIDTH / 2, ticks, quantity, INK)
     return drawing

@@ -22,6 +22,15 @@ _SVG_SETTINGS: dict[Any, Any] = {
 }
 
 
+def chart_svg(figure: Figure) -> bytes:
+    """Its text stays text, and equal figures give equal files."""
+    svg = io.BytesIO()
+    with rc_context(_SVG_SETTINGS), warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph .* missing")  # the viewer's fonts draw it
+        figure.savefig(svg, format="svg", dpi=DPI, metadata={"Date": None})
+    return svg.getvalue()
+
+
 @dataclass
 class Gallery:
     """Collects figures by file name."""
@@ -39,17 +48,15 @@ class Gallery:
 
     def _of_drawing(self, drawing: Drawing) -> bytes:
         if self.simulated:
-            drawing.write("simulated", drawing.width - 0.03, 0.11, "end", WARNING)
+            drawing.write(
+                "simulated", drawing.width - 0.03, drawing.height - 0.08, "end", WARNING, 8
+            )
         return drawing.svg()
 
     def _of_chart(self, figure: Figure) -> bytes:
         if self.simulated:
             figure.text(0.995, 0.99, "simulated", ha="right", va="top", size=8, color=WARNING)
-        svg = io.BytesIO()
-        with rc_context(_SVG_SETTINGS), warnings.catch_warnings():
-            warnings.filterwarnings("ignore", "Glyph .* missing")  # the viewer's fonts draw it
-            figure.savefig(svg, format="svg", dpi=DPI, metadata={"Date": None})
-        return svg.getvalue()
+        return chart_svg(figure)
 
     def _free_name(self, parts: tuple[str, ...]) -> str:
         words = (re.sub(r"\W+", "-", part).strip("-")[:NAME_PART_LENGTH] for part in parts)

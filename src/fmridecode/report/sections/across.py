@@ -5,8 +5,8 @@ from typing import Any
 import numpy as np
 
 from fmridecode.evaluate.result import BrainMap, Evaluation
-from fmridecode.report.figures.brain import Scale, peak_column, slice_figure
-from fmridecode.report.figures.distributions import QUANTITIES, distribution_chart
+from fmridecode.report.figures.brain import QUANTITIES, Scale, peak_column, slice_figure
+from fmridecode.report.figures.distributions import VALUE_LABELS, distribution_chart
 from fmridecode.report.figures.gallery import Gallery
 from fmridecode.report.sections.common import Section
 
@@ -47,7 +47,7 @@ def distributions(evaluation: Evaluation, gallery: Gallery) -> Section | None:
     if not maps:
         return None
     chart = distribution_chart(
-        [m for m in maps if m.kind in QUANTITIES], evaluation.tables["clusters"]
+        [m for m in maps if m.kind in VALUE_LABELS], evaluation.tables["clusters"]
     )
     content = {"chart": gallery.add(chart, "distributions")}
     return Section("distributions", "Values and clusters", content)
@@ -69,7 +69,7 @@ def _condition(maps: list[BrainMap], row: int, name: str, gallery: Gallery) -> d
     for item in maps:
         values = item.values[row]
         scale = t_scale if item.kind == "t" else Scale.of(values)
-        figure = slice_figure(space, values, through, scale, QUANTITIES.get(item.kind, ""))
+        figure = slice_figure(space, values, through, scale, QUANTITIES[item.kind])
         source = gallery.add(figure, "group", item.kind, item.method, name)
         pictures.append({"title": item.method, "detail": KINDS[item.kind], "src": source})
     return {"name": name, "position": space.position(through), "pictures": pictures}

@@ -39,7 +39,7 @@ def _map_set(brain_map: BrainMap, names: list[str], room: int, gallery: Gallery)
     for row in np.linspace(0, len(rows) - 1, min(len(rows), room)).astype(int):
         values = rows[row].astype(float)
         peak = peak_column(values)
-        figure = slice_figure(space, values, peak, Scale.of(values), "value")
+        figure = slice_figure(space, values, peak, Scale.of(values), "Response (a.u.)")
         source = gallery.add(figure, brain_map.subject or "group", brain_map.kind, names[row])
         detail = f"peak at {space.position(peak)}"
         pictures.append({"title": names[row], "detail": detail, "src": source})

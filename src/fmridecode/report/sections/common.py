@@ -11,6 +11,7 @@ from fmridecode.evaluate.metrics import class_metrics, confusion
 from fmridecode.evaluate.result import Evaluation
 from fmridecode.report.figures.charts import score_chart, subject_chart
 from fmridecode.report.figures.gallery import Gallery
+from fmridecode.report.figures.matrices import confusion_figure
 from fmridecode.report.text.metric import metric_of
 from fmridecode.report.text.notes import gathered_notes
 from fmridecode.report.text.overall import best_region, best_slice, is_sliced, lead_method, overall
@@ -77,7 +78,7 @@ def conditions(evaluation: Evaluation, gallery: Gallery) -> Section | None:
         "region": best_region(evaluation),
         "time": best_slice(evaluation).get("time"),
         "n_subjects": predictions["subject"].nunique(),
-        "confusions": confusions(predictions),
+        "confusions": confusions(predictions, gallery),
     }
     return Section("conditions", "Conditions", content)
 
@@ -106,9 +107,13 @@ def lead_predictions(evaluation: Evaluation) -> pd.DataFrame | None:
     return None if method is None else table[table["method"] == method]
 
 
-def confusions(predictions: pd.DataFrame) -> dict[str, Any]:
-    """The `matrix`, a row per true condition with its metrics, or the `commonest` errors."""
+def confusions(predictions: pd.DataFrame, gallery: Gallery, *name_parts: str) -> dict[str, Any]:
+    """The `matrix`, a row per true condition with its metrics, or the `commonest` errors.
+
+    The page shows these as a table, so the figure is only saved.
+    """
     counts = confusion(predictions)
+    gallery.add(confusion_figure(counts), *name_parts, "confusion")
     if len(counts) > MAX_MATRIX:
         errors = counts.to_numpy() * ~np.eye(len(counts), dtype=bool)
         worst = np.argsort(-errors, axis=None, kind="stable")[:MAX_CONFUSIONS]

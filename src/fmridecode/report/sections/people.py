@@ -8,8 +8,9 @@ from matplotlib.figure import Figure
 
 from fmridecode.evaluate.people import EVERYONE
 from fmridecode.evaluate.result import Evaluation
-from fmridecode.report.figures.charts import blank_chart
+from fmridecode.report.figures.charts import blank_chart, shortened
 from fmridecode.report.figures.gallery import ACCENT, INK, MUTED, Gallery
+from fmridecode.report.figures.matrices import LONGEST_NAME
 from fmridecode.report.sections.common import MAX_MATRIX, Section, confusions, lead_predictions
 from fmridecode.report.sections.subjects import brains
 from fmridecode.report.text.metric import metric_of
@@ -36,7 +37,7 @@ def scores(evaluation: Evaluation, gallery: Gallery) -> Section | None:
         "chart": None,
     }
     if not metric.numeric:
-        content["confusions"] = confusions(predictions)
+        content["confusions"] = confusions(predictions, gallery)
         if predictions["condition"].nunique() <= MAX_MATRIX:
             content["chart"] = gallery.add(_evidence_chart(predictions), "people")
     return Section("people", "Scores", content)
@@ -49,6 +50,7 @@ def maps(evaluation: Evaluation, gallery: Gallery) -> Section | None:
 
 def _evidence_chart(predictions: pd.DataFrame) -> Figure:
     names = sorted(predictions["condition"].unique())
+    labels = [shortened(name, LONGEST_NAME) for name in names]
     figure, axes = blank_chart(height=0.85 + 0.6 * len(names), left=2.1, right=0.3)
     rng = np.random.default_rng(0)
     for place, name in enumerate(names):
@@ -56,7 +58,7 @@ def _evidence_chart(predictions: pd.DataFrame) -> Figure:
         heights = place + rng.uniform(-0.3, 0.3, len(own))
         colours = np.where(own["predicted"] == name, ACCENT, MUTED)
         axes.scatter(own[f"evidence_{name}"], heights, s=16, c=colours, alpha=0.7, linewidths=0)
-    axes.set_yticks(range(len(names)), names, parse_math=False)
+    axes.set_yticks(range(len(names)), labels, parse_math=False)
     axes.set_xlabel("Evidence for the person's own class", size=9, color=INK)
     axes.set_ylim(len(names) - 0.5, -0.5)
     return figure

@@ -14,7 +14,7 @@ from fmridecode.report.text.wording import subject_title
 from fmridecode.stats.null import ALPHA, significant
 
 MAX_SUBJECTS = 12
-MAX_PEAKS = 10
+MAX_CLUSTERS = 10
 _DECODERS = {"linear": "a linear classifier", "naive-bayes": "Gaussian naive Bayes"}
 
 
@@ -56,4 +56,9 @@ def _drawn(evaluation: Evaluation, row: dict[Any, Any], gallery: Gallery) -> dic
     for kind, (detail, values, scale) in views.items():
         figure = slice_figure(space, values, peak_column(points), scale, metric.unit)
         pictures.append({"title": name, "detail": detail, "src": gallery.add(figure, name, kind)})
-    return {"row": row, "pictures": pictures, "peaks": peaks[:MAX_PEAKS], "n_peaks": len(peaks)}
+    return {
+        "row": row,
+        "pictures": pictures,
+        "peaks": [peak for peak in peaks if peak["cluster"] <= MAX_CLUSTERS],
+        "n_clusters": peaks[-1]["cluster"] if peaks else 0,
+    }

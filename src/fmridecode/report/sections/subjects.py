@@ -1,6 +1,8 @@
 """The sections on single subjects: their brain maps, regions, confusions and searches."""
 
 from collections import defaultdict
+from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -16,6 +18,7 @@ from fmridecode.report.figures.brain import (
     z_figure,
 )
 from fmridecode.report.figures.charts import search_chart
+from fmridecode.report.figures.drawing import Drawing
 from fmridecode.report.figures.gallery import Gallery
 from fmridecode.report.sections.common import Section, confusions, lead_predictions
 from fmridecode.report.sections.regions import lead_regions, strongest
@@ -27,7 +30,11 @@ MAX_SUBJECTS = 6
 MAX_CONDITIONS = 12
 MAX_CONDITION_MAPS = 36
 OF_METHODS = {"information": information_figure, "facet": facet_figure, "selection": share_figure}
-OF_CONDITIONS = {"pattern": signed_figure, "z": z_figure, "weights": signed_figure}
+OF_CONDITIONS: dict[str, Callable[..., Drawing]] = {
+    "pattern": partial(signed_figure, kind="pattern"),
+    "z": z_figure,
+    "weights": partial(signed_figure, kind="weights"),
+}
 
 
 def brains(evaluation: Evaluation, gallery: Gallery) -> Section | None:
@@ -67,11 +74,14 @@ def subjects(evaluation: Evaluation, gallery: Gallery) -> Section | None:
         for method, trace in () if details else _by_method(evaluation, "search", name):
             chart = gallery.add(search_chart(trace), _prefixed(name), "search", method)
             searches[method]["chart"] = chart
-        matrix = confusions(predictions[predictions["subject"] == name])
+        matrix = None
+        if len(names) > 1:
+            own = predictions[predictions["subject"] == name]
+            matrix = confusions(own, gallery, _prefixed(name))
         details.append({"name": name, "confusions": matrix, "searches": searches})
     if len(names) == 1 and not details[0]["searches"]:
         return None
-    title = "Subjects in detail" if len(names) > 1 else "Search"
+    title = "Subjects in detail" if len(names) > 1 else "Chosen settings"
     return Section("subjects", title, {"subjects": details, "n_subjects": len(names)})
 
 

@@ -1,12 +1,12 @@
 """A methods paragraph from what was run. Each command's wording is in ``templates/methods``."""
 
 from collections.abc import Iterable
-from importlib.metadata import version
 from pathlib import PurePath
 from typing import Any
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
+from fmridecode import __version__
 from fmridecode.evaluate.result import Evaluation
 from fmridecode.evaluate.significance import forward_methods
 from fmridecode.log import facts
@@ -63,7 +63,7 @@ def paragraph(command: str, **values: Any) -> Section:
     environment.filters |= {"counted": counted, "listed": _listed, "span": _span}
     environment.filters["file_name"] = lambda path: PurePath(path).name
     environment.tests["starting"] = str.startswith
-    environment.globals |= {"cite": cite, "version": version("fmridecode"), **values}
+    environment.globals |= {"cite": cite, "version": __version__, **values}
     text = " ".join(environment.get_template(f"methods/{command}.txt").render().split())
     references = [REFERENCES[key][1] for key in sorted(cited)]
     return Section("methods", "Methods", {"text": text, "references": references})

@@ -28,7 +28,7 @@ class Metric:
 
     @property
     def unit(self) -> str:
-        return "score" if self.numeric else "points"
+        return self.title + (" less chance" if self.numeric else " above chance (% points)")
 
 
 ACCURACY = Metric("balanced accuracy", "Balanced accuracy", "the balanced accuracy", False)

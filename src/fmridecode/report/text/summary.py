@@ -65,10 +65,14 @@ def _searched(evaluation: Evaluation) -> str:
             f"a corrected p of {ALPHA} is reached in {row['n_significant']:,.0f} of "
             f"{counted(row['n_searchlights'], 'searchlight')}"
         )
+    place = f"{row['peak']}, in {row['region']}," if isinstance(row["region"], str) else row["peak"]
+    score = f"{metric.name} of {metric.text(row['peak_score'])}"
+    if len(rows) > 1:
+        score = f"mean {score} in {counted(int(row['n_subjects']), 'subject')}"
     return (
         f"{opening(evaluation)} {'group' if len(rows) > 1 else 'searchlight'} map peaks at "
-        f"{row['peak']} with a {metric.name} of {metric.text(row['peak_score'])}, where chance is "
-        f"{metric.text(row['chance'])}; {verdict}{lost}."
+        f"{place} with a {score}, where chance is {metric.text(row['chance'])}; "
+        f"{verdict}{lost}."
     )
 
 
