@@ -78,7 +78,7 @@ def test_names_stay_text():
     assert "<b>" not in report.html
     assert "<i>" not in report.html
     assert escape(names[0]) in report.html
-    figure = report.figures["regions_linear.svg"]
+    figure = next(svg for name, svg in report.figures.items() if name.startswith("regions"))
     assert set(names[:2]) <= set(ElementTree.fromstring(figure).itertext())
 
 
