@@ -108,7 +108,7 @@ def test_an_interrupted_command_redoes_only_the_rest(study, tmp_path, read):
     assert read == ["sub-01", "sub-02", "sub-02"]
     fmridecode.within(study, tmp_path / "whole", **QUICK)
     assert contents(out) == contents(tmp_path / "whole")
-    assert len(list((out / "cache").iterdir())) == 2
+    assert len(list((out / "cache").iterdir())) == 4  # each subject's result and fits
 
 
 def test_nothing_stale_is_reused(study, tmp_path, read, monkeypatch):

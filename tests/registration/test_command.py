@@ -14,12 +14,13 @@ from fmridecode.cli import main
 from fmridecode.errors import InputError
 from fmridecode.features.cleaning import nuisance_regressors
 from fmridecode.io.study import Selection, open_study
+from fmridecode.pipeline.cache import digests
 from fmridecode.pipeline.group.subject_maps import plan_rows, read_maps
 from fmridecode.pipeline.inputs import open_input
 from fmridecode.pipeline.outputs.lock import locked
 from fmridecode.pipeline.raw import scans as raw_scans
 from fmridecode.pipeline.raw import subject as preprocess_subject
-from fmridecode.settings.commands import ReadingSettings
+from fmridecode.settings.commands import PreprocessSettings, ReadingSettings
 
 QUICK = {"resolution": 4, "jobs": 1}
 
@@ -137,6 +138,26 @@ def test_an_interrupted_run_resumes_to_the_same_files(raw, done, copy, monkeypat
     result = fmridecode.preprocess(raw, copy, high_pass=60, resolution=4, jobs=2)
     assert "Reused 1 of 2 runs" in str(result)
     assert contents(copy / "sub-01") == contents(done.folder / "sub-01")
+
+
+def test_only_an_upgrade_of_preprocessing_redoes_it(tmp_path, monkeypatch):
+    def key_after_editing(name):
+        package = shutil.copytree(source, tmp_path / name.replace("/", "-"), ignore=only_code)
+        (package / name).write_text("# changed")
+        monkeypatch.setattr(digests, "PACKAGE", package)
+        return digests.preprocessing_fingerprint(PreprocessSettings())
+
+    source, only_code = digests.PACKAGE, shutil.ignore_patterns("__pycache__", "report")
+    monkeypatch.setattr(digests, "_source_digest", digests._source_digest.__wrapped__)
+    before = digests.preprocessing_fingerprint(PreprocessSettings())
+    monkeypatch.setattr(digests, "__version__", "99")
+    assert key_after_editing("decode/classifier.py") == before
+    assert key_after_editing("kernels/realign.py") != before
+
+    listed = {path for pattern in digests.PREPROCESSING for path in source.glob(pattern)}
+    for path in source.glob("registration/*.py"):
+        for name in re.findall(r"from fmridecode\.(\w+\.\w+) import", path.read_text("utf-8")):
+            assert source / f"{name.replace('.', '/')}.py" in listed
 
 
 def test_other_settings_need_overwrite_and_leave_no_mixture(raw, copy):

@@ -1,6 +1,8 @@
 """The `people` command: predict one label or number per person, from other people."""
 
+from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -8,20 +10,23 @@ import pandas as pd
 
 from fmridecode.commands.within import MODEL_FILE
 from fmridecode.errors import InputError
-from fmridecode.evaluate.analysis import Fold
 from fmridecode.evaluate.engine import Slice, evaluate, pose
-from fmridecode.evaluate.final import decoder_of, final_maps
-from fmridecode.evaluate.methods import Method, Problem, method_named
+from fmridecode.evaluate.final import Finals, Origin
+from fmridecode.evaluate.fits import Finished
+from fmridecode.evaluate.methods import Problem, method_named
 from fmridecode.evaluate.methods.covariates import with_covariates
 from fmridecode.evaluate.people import EVERYONE, PeopleAnalysis
 from fmridecode.evaluate.regions import score_maps
 from fmridecode.evaluate.result import Evaluation
 from fmridecode.evaluate.subject_tests import SubjectTests
+from fmridecode.features.maps import MapFeatures
 from fmridecode.io.atlases.labels import load_atlas
 from fmridecode.io.atlases.region_sources import are_shared
 from fmridecode.io.atlases.regions import load_regions, region_files
 from fmridecode.models.decoder import OF_PEOPLE
 from fmridecode.parallel import workers
+from fmridecode.pipeline.cache.keys import people_key
+from fmridecode.pipeline.cache.store import Cache, open_cache
 from fmridecode.pipeline.decoders import decoders_for
 from fmridecode.pipeline.inputs import Input, open_input, selection_of
 from fmridecode.pipeline.outputs.folder import Outputs, open_outputs
@@ -57,13 +62,16 @@ def people(input: Input, out: PathLike | None = None, **options: Any) -> Result:
         raise InputError("People are compared voxel by voxel: give regions without {subject}.")
     region_files(settings.rois or (), EVERYONE)
     with open_outputs(out, input, "people", settings) as outputs:
+        cache = open_cache(input, settings, outputs)
         question = without_sides(selection_of(settings)).question
         source = open_input(input, settings, outputs, question=question)
         with workers(settings.jobs, settings.scheduler):
-            return finish(_decode(source, settings, outputs), settings, outputs)
+            return finish(_decode(source, settings, outputs, cache), settings, outputs)
 
 
-def _decode(source: Source, settings: PeopleSettings, outputs: Outputs | None) -> Evaluation:
+def _decode(
+    source: Source, settings: PeopleSettings, outputs: Outputs | None, cache: Cache | None
+) -> Evaluation:
     notes = list(source.notes)
     analysis = PeopleAnalysis(**vars(analysis_of(settings)), seed=settings.seed)
     everyone = People(source, selection_of(settings), notes)
@@ -86,14 +94,27 @@ def _decode(source: Source, settings: PeopleSettings, outputs: Outputs | None) -
     if partition.is_large([len(columns) for columns in regions.values()] or [len(space)]):
         tests = tests.staged(problem, methods, False, generator(settings.seed, EVERYONE))
     slices = [Slice({"roi": name}, columns) for name, columns in regions.items()]
-    evaluation, _ = evaluate(EVERYONE, problem, methods, tests, slices)
+    finished, keep = _finished(cache, settings, source, features)
+    score = partial(
+        evaluate, EVERYONE, problem, methods, tests, finished=finished, on_progress=keep
+    )
     if regions:
+        evaluation, _ = score(slices)
         evaluation.maps += score_maps(evaluation.scores, regions, space)
     else:
         if outputs is not None and settings.covariates:
-            outputs = None
             notes.append("No decoder was saved, as new people would have to come with covariates.")
-        _add_final_fits(evaluation, problem, whole, methods, source, outputs)
+        origin = Origin(OF_PEOPLE, None, source.simulated, source.question)
+        saving = outputs is not None and not settings.covariates
+        finals = Finals(EVERYONE, methods, whole, origin if saving else None)
+        evaluation, done = score(beside=finals.jobs(finished))
+        maps, model = finals.gathered(done, finished, space)
+        keep()
+        evaluation.maps += maps
+        if outputs is not None and model is not None:
+            outputs.write(MODEL_FILE, model)
+    if cache is not None:
+        cache.tidy()
 
     evaluation.tables["predictions"] = _by_person(evaluation.predictions, problem)
     evaluation.maps = [replace(own, subject=None) for own in evaluation.maps]
@@ -103,26 +124,15 @@ def _decode(source: Source, settings: PeopleSettings, outputs: Outputs | None) -
     )
 
 
-def _add_final_fits(
-    evaluation: Evaluation,
-    problem: Problem,
-    whole: Fold,
-    methods: list[Method],
-    source: Source,
-    outputs: Outputs | None,
-) -> None:
-    """The maps of fits on all training people. The first method's fit is saved."""
-    for method in methods:
-        saving = outputs is not None and method is methods[0]
-        fit = method.refit(problem, whole) if saving or method.has_maps else None
-        if fit is None:
-            continue
-        if method.has_maps:
-            evaluation.maps += final_maps(EVERYONE, problem.features, fit)
-        if saving and outputs is not None:
-            decoder = decoder_of(OF_PEOPLE, problem, whole, fit, None, source.simulated)
-            decoder = replace(decoder, question=source.question)
-            outputs.write(MODEL_FILE, decoder.to_archive().to_bytes())
+def _finished(
+    cache: Cache | None, settings: PeopleSettings, source: Source, features: MapFeatures
+) -> tuple[Finished, Callable[[], None]]:
+    """The fits of earlier commands, and a call that saves them with those that were added."""
+    if cache is None:
+        return {}, lambda: None
+    key = people_key(settings, features, source.simulated)
+    finished = cache.load_fits(key, "Earlier fits")
+    return finished, partial(cache.save_fits, key, finished)
 
 
 def _by_person(predictions: pd.DataFrame, problem: Problem) -> pd.DataFrame:

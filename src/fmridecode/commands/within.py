@@ -1,15 +1,13 @@
 """The `within` command: decode each subject, leaving one run out."""
 
-from dataclasses import replace
 from functools import partial
 from typing import Any
 
 from fmridecode.data.atlas import compact_atlas
-from fmridecode.data.question import Question
-from fmridecode.evaluate.analysis import Fold
 from fmridecode.evaluate.engine import evaluate, slices_of
-from fmridecode.evaluate.final import decoder_of, final_maps
-from fmridecode.evaluate.methods import Method, Problem, method_named
+from fmridecode.evaluate.final import Finals, Origin
+from fmridecode.evaluate.fits import Finished
+from fmridecode.evaluate.methods import method_named
 from fmridecode.evaluate.methods.covariates import with_covariates
 from fmridecode.evaluate.pairs import Pairs
 from fmridecode.evaluate.regions import group_score_maps, region_table, score_maps
@@ -22,7 +20,7 @@ from fmridecode.io.atlases.region_sources import are_shared
 from fmridecode.io.atlases.regions import load_regions
 from fmridecode.parallel import workers
 from fmridecode.pipeline.cache.archives import WithFiles
-from fmridecode.pipeline.cache.keys import subject_key
+from fmridecode.pipeline.cache.keys import within_key
 from fmridecode.pipeline.cache.store import open_cache
 from fmridecode.pipeline.decoders import decoders_for
 from fmridecode.pipeline.inputs import Input, open_input
@@ -62,9 +60,7 @@ def within(input: Input, out: PathLike | None = None, **options: Any) -> Result:
         cache = open_cache(input, settings, outputs)
         source = open_input(input, settings, outputs)
         work = partial(_decode, source, settings, cache is not None)
-        key_of = partial(subject_key, source, settings, "within", ())
-        if not all(isinstance(decoder, str) for decoder in settings.decoders.values()):
-            cache = None  # nothing tells whether an estimator's code has changed
+        key_of = partial(within_key, source, settings)
         with workers(settings.jobs, settings.scheduler):
             permutations = settings.permutations or 0
             evaluation = each_subject("within", source, work, cache, key_of, outputs, permutations)
@@ -76,8 +72,14 @@ def within(input: Input, out: PathLike | None = None, **options: Any) -> Result:
 
 
 def _decode(
-    source: Source, settings: WithinSettings, saving: bool, subject: str, notes: list[str]
+    source: Source,
+    settings: WithinSettings,
+    saving: bool,
+    subject: str,
+    notes: list[str],
+    finished: Finished | None = None,
 ) -> Evaluation:
+    finished = {} if finished is None else finished
     planned = analysis_of(settings).split(source.rows(subject, notes), [])
     budget, decoders = budget_of(settings), decoders_for(planned, settings, notes)
     methods = [
@@ -100,7 +102,7 @@ def _decode(
     tests = SubjectTests.plan(subject, partition, count, settings.seed, n_refits, not slices)
     tests = tests.staged(problem, methods, settings.centre_runs, generator(settings.seed, subject))
     if slices:
-        evaluation, _ = evaluate(subject, problem, methods, tests, slices, pairs=pairs)
+        evaluation, _ = evaluate(subject, problem, methods, tests, slices, (), pairs, finished)
         evaluation.maps += z_maps
         if not settings.times:
             evaluation.maps += score_maps(evaluation.scores, regions, features.space)
@@ -109,16 +111,12 @@ def _decode(
     if saving and settings.covariates:
         saving = False
         notes.append("No decoder was saved, as new data would have to come with the covariates.")
-    origin = source.simulated, source.question
-    finals = [
-        partial(_final, subject, method, whole, settings, saving and not place, *origin)
-        for place, method in enumerate(methods)
-    ]
-    evaluation, fitted = evaluate(subject, problem, methods, tests, beside=finals, pairs=pairs)
-    # From another process, a map comes with its own copy of the space.
-    evaluation.maps += z_maps + [
-        replace(m, space=features.space) for maps, _ in fitted for m in maps
-    ]
+    origin = Origin(subject, settings.confounds, source.simulated, source.question)
+    finals = Finals(subject, methods, whole, origin if saving else None)
+    beside = finals.jobs(finished)
+    evaluation, done = evaluate(subject, problem, methods, tests, (), beside, pairs, finished)
+    maps, model = finals.gathered(done, finished, features.space)
+    evaluation.maps += z_maps + maps
     regions_table = region_table(
         evaluation.maps,
         features.atlas
@@ -127,26 +125,5 @@ def _decode(
     if len(regions_table):
         evaluation.tables["regions"] = regions_table
     if settings.protocol == "paper":
-        evaluation.extend(evaluate_circular(subject, problem, budget))
-    return WithFiles(**vars(evaluation), files=fitted[0][1])
-
-
-def _final(
-    subject: str,
-    method: Method,
-    whole: Fold,
-    settings: WithinSettings,
-    saving: bool,
-    simulated: bool,
-    question: Question,
-    problem: Problem,
-) -> tuple[list[BrainMap], dict[str, bytes]]:
-    """The maps of a fit on all runs and, if `saving`, its file. The fit itself is far larger."""
-    fit = method.refit(problem, whole) if saving or method.has_maps else None
-    if fit is None:
-        return [], {}
-    files = {}
-    if saving:
-        decoder = decoder_of(subject, problem, whole, fit, settings.confounds, simulated)
-        files[MODEL_FILE] = replace(decoder, question=question).to_archive().to_bytes()
-    return final_maps(subject, problem.features, fit) if method.has_maps else [], files
+        evaluation.extend(evaluate_circular(subject, problem, budget, finished))
+    return WithFiles(**vars(evaluation), files={MODEL_FILE: model} if model else {})

@@ -1,13 +1,17 @@
 """One subject's scores: every method, in every slice of the data, on the folds of a partition."""
 
-from collections.abc import Callable, Sequence
+import hashlib
+from collections.abc import Callable, Iterator, Sequence
+from copy import deepcopy
 from dataclasses import dataclass, field, replace
 from functools import partial
+from itertools import product
 from typing import Any
 
 import numpy as np
 
 from fmridecode.evaluate.analysis import Fold, Partition
+from fmridecode.evaluate.fits import Finished, Fits, fits_of
 from fmridecode.evaluate.methods import Method, Outcome, Problem
 from fmridecode.evaluate.pairs import Pairs
 from fmridecode.evaluate.result import Evaluation
@@ -20,6 +24,8 @@ from fmridecode.stats.null import Null
 
 _BATCHES_PER_WORKER = 4
 
+_Cut = tuple[dict[str, Any], MapFeatures, list[Fits]]  # a slice's key, data and methods' fits
+
 
 @dataclass(frozen=True, eq=False)
 class Slice:
@@ -27,6 +33,12 @@ class Slice:
 
     key: dict[str, Any] = field(default_factory=dict)
     columns: np.ndarray | None = None
+
+    @property
+    def identity(self) -> str:
+        """By its data and not its name, which another file could give to other voxels."""
+        columns = b"" if self.columns is None else self.columns.astype(np.int64).tobytes()
+        return f"{hashlib.sha256(columns).hexdigest()} {self.key.get('time')}"
 
     def of(self, features: MapFeatures) -> MapFeatures:
         if self.columns is not None:
@@ -72,29 +84,32 @@ def evaluate(
     slices: Sequence[Slice] = (),
     beside: Sequence[Callable[[Problem], Any]] = (),
     pairs: Pairs | None = None,
+    finished: Finished | None = None,
+    on_progress: Callable[[], None] = lambda: None,
 ) -> tuple[Evaluation, list[Any]]:
     """Score and test `methods` on the same folds, in each slice or else in all of the data.
 
     Without slices, jobs to be done `beside` the folds share their workers, and are returned too.
+    What is `finished` on this problem is not fitted again. The rest is added to it, with a call
+    to `on_progress` after each step.
     """
+    finished = {} if finished is None else finished
     extras: list[Any] = []
     if slices:
-        count = min(_BATCHES_PER_WORKER * width(), len(slices))
-        batches = [
-            slices[len(slices) * i // count : len(slices) * (i + 1) // count] for i in range(count)
-        ]
-
-        def cut(batch: Sequence[Slice]) -> list[tuple[dict[str, Any], MapFeatures]]:
-            return [(own.key, own.of(problem.features)) for own in batch]
-
-        work = partial(_score_slices, problem.partition, methods, tests, pairs)
-        scored = [own for part in spread(work, batches, f"{subject}: slices", cut) for own in part]
+        scored = []
+        for batch in _score_batches(subject, problem, methods, tests, slices, pairs, finished):
+            scored += batch
+            on_progress()
         evaluation = Evaluation("within")
     else:
-        outcomes, stages, extras = _outcomes(problem, methods, tests, beside, f"{subject}: folds")
-        scored = [
-            _scored({}, problem, m, outcomes[m.name], stages[m.name], tests, pairs) for m in methods
-        ]
+        extras = _fit_folds(problem, methods, tests, finished, beside, f"{subject}: folds")
+        scored = []
+        for method in methods:
+            on_progress()
+            scored.append(
+                _scored({}, problem, method, fits_of(finished, method.name), tests, pairs)
+            )
+        outcomes = {method.name: fits_of(finished, method.name).folds for method in methods}
         evaluation = fold_details(subject, problem, outcomes)
     evaluation.tables |= subject_tables(subject, problem.partition, scored)
     if pairs is not None:
@@ -107,45 +122,76 @@ def evaluate(
     return evaluation, extras
 
 
+def _score_batches(
+    subject: str,
+    problem: Problem,
+    methods: Sequence[Method],
+    tests: SubjectTests,
+    slices: Sequence[Slice],
+    pairs: Pairs | None,
+    finished: Finished,
+) -> Iterator[list[Scored]]:
+    """The scores of some slices at a time, whose fits have by then joined the `finished`."""
+    count = min(_BATCHES_PER_WORKER * width(), len(slices))
+    batches = [
+        slices[len(slices) * i // count : len(slices) * (i + 1) // count] for i in range(count)
+    ]
+
+    def cut(own: Slice) -> _Cut:
+        # Copies, which a thread may change while the finished ones are being saved.
+        fits = [deepcopy(finished.get((m.name, own.identity), Fits())) for m in methods]
+        return own.key, own.of(problem.features), fits
+
+    work = partial(_score_slices, problem.partition, methods, tests, pairs)
+    parts = spread(work, batches, f"{subject}: slices", lambda batch: list(map(cut, batch)))
+    for batch, part in zip(batches, parts, strict=True):
+        for (own, method), (_, fits) in zip(product(batch, methods), part, strict=True):
+            finished[method.name, own.identity] = fits
+        yield [scored for scored, _ in part]
+
+
 def _score_slices(
     partition: Partition,
     methods: Sequence[Method],
     tests: SubjectTests,
     pairs: Pairs | None,
-    batch: list[tuple[dict[str, Any], MapFeatures]],
-) -> list[Scored]:
+    batch: list[_Cut],
+) -> list[tuple[Scored, Fits]]:
     scored = []
-    for key, features in batch:
+    for key, features, all_fits in batch:
         problem = Problem(features, partition)
-        for method in methods:
-            outcomes = method.run(problem, partition.folds, partition.codes)
-            stages = []
-            if forward := tests.forward_of(method):
+        for method, fits in zip(methods, all_fits, strict=True):
+            if not fits.folds:
+                outcomes = method.run(problem, partition.folds, partition.codes)
+                fits.folds = [own.bare() for own in outcomes]
+            if not fits.stages and (forward := tests.forward_of(method)):
                 stages = forward.predict(method, range(len(forward.folds)), problem)
-            own = _scored(key, problem, method, outcomes, stages, tests, pairs)
+                fits.stages = [own and own.bare() for own in stages]
+            own = _scored(key, problem, method, fits, tests, pairs)
             own.row["n_voxels"] = len(features.space)
-            scored.append(own)
+            scored.append((own, fits))
     return scored
 
 
-def _outcomes(
+def _fit_folds(
     problem: Problem,
     methods: Sequence[Method],
     tests: SubjectTests,
+    finished: Finished,
     beside: Sequence[Callable[[Problem], Any]],
     description: str,
-) -> tuple[dict[str, list[Outcome]], dict[str, list[Outcome | None]], list[Any]]:
-    """By method, the outcomes of the folds and of the forward test's; and what was done beside."""
-    outcomes: dict[str, list[Outcome]] = {method.name: [] for method in methods}
-    stages: dict[str, list[Outcome | None]] = {method.name: [] for method in methods}
+) -> list[Any]:
+    """Fill in the outcomes of the folds and of the forward test's. Returns what was done beside."""
     folds = problem.partition.folds
     jobs: list[tuple[list[Any], Callable[[Problem], Any]]] = []  # each with the list that it fills
     for method in methods:
-        for chosen in _shares(method, len(folds)):
-            jobs.append((outcomes[method.name], partial(_run, method, chosen)))
-        if forward := tests.forward_of(method):
+        fits = fits_of(finished, method.name)
+        if not fits.folds:
+            for chosen in _shares(method, len(folds)):
+                jobs.append((fits.folds, partial(_run, method, chosen)))
+        if not fits.stages and (forward := tests.forward_of(method)):
             for chosen in _shares(method, len(forward.folds)):
-                jobs.append((stages[method.name], partial(forward.predict, method, chosen)))
+                jobs.append((fits.stages, partial(forward.predict, method, chosen)))
     for centred in {f.centred for f in folds + (tests.forward.folds if tests.forward else [])}:
         problem.version(centred)  # once, and not in every worker
     threads = any(method.suits_threads(problem) for method in methods)
@@ -153,7 +199,7 @@ def _outcomes(
     done = list(spread(partial(_on, problem), work, description, threads=threads))
     for (filled, _), found in zip(jobs, done[len(beside) :], strict=True):
         filled.extend(found)
-    return outcomes, stages, done[: len(beside)]
+    return done[: len(beside)]
 
 
 def _shares(method: Method, n_folds: int) -> list[list[int]]:
@@ -175,14 +221,13 @@ def _scored(
     key: dict[str, Any],
     problem: Problem,
     method: Method,
-    outcomes: list[Outcome],
-    stages: Sequence[Outcome | None],
+    fits: Fits,
     tests: SubjectTests,
     pairs: Pairs | None,
 ) -> Scored:
-    predicted, evidence = (problem.gathered(outcomes, name) for name in ("predicted", "evidence"))
+    predicted, evidence = (problem.gathered(fits.folds, name) for name in ("predicted", "evidence"))
     row = score_row(method.name, problem.partition, predicted, evidence)
-    null: Null | None = tests.null(problem, method, row["score"], predicted, stages)
+    null: Null | None = tests.null(problem, method, row["score"], predicted, fits)
     measures = None
     if pairs is not None and method.name == pairs.method:
         measures = pairs.measure(problem.features.patterns, evidence)

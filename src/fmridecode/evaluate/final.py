@@ -3,18 +3,84 @@
 No score comes from here. These fits have seen every label.
 """
 
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+
 import numpy as np
 
+from fmridecode.data.question import Question
+from fmridecode.data.space import Space
 from fmridecode.decode.numbers import NumberScorer
 from fmridecode.decode.scorer import pattern_mixing
 from fmridecode.evaluate.analysis import Fold
-from fmridecode.evaluate.methods import FinalFit, Problem
+from fmridecode.evaluate.fits import Finished, fits_of
+from fmridecode.evaluate.methods import FinalFit, Method, Problem
 from fmridecode.evaluate.result import BrainMap
 from fmridecode.features.maps import MapFeatures
 from fmridecode.features.recipe import Recipe
 from fmridecode.features.windows import WindowFeatures
 from fmridecode.models import fingerprints
 from fmridecode.models.decoder import Decoder
+
+
+@dataclass(frozen=True)
+class Origin:
+    """What a saved decoder tells of its training data."""
+
+    subject: str
+    confounds: tuple[str, ...] | None
+    simulated: bool
+    question: Question
+
+
+Final = tuple[str, list[BrainMap], bytes | None]  # a method's name, its maps and its model's file
+
+
+@dataclass(frozen=True, eq=False)
+class Finals:
+    """Each method's fit on the `whole`. Given its `origin`, the first one's is saved."""
+
+    subject: str
+    methods: Sequence[Method]
+    whole: Fold
+    origin: Origin | None
+
+    def jobs(self, finished: Finished) -> list[Callable[[Problem], Final]]:
+        """For those fits that are not finished."""
+        jobs: list[Callable[[Problem], Final]] = []
+        for method in self.methods:
+            fits = fits_of(finished, method.name)
+            origin = self.origin if method is self.methods[0] else None
+            if (method.has_maps and fits.maps is None) or (origin and fits.model is None):
+                jobs.append(partial(self._fit, method, origin))
+        return jobs
+
+    def gathered(
+        self, done: Sequence[Final], finished: Finished, space: Space
+    ) -> tuple[list[BrainMap], bytes | None]:
+        """All maps and the saved model, once the `jobs` are `done`."""
+        for name, maps, model in done:
+            fits = fits_of(finished, name)
+            fits.maps, fits.model = maps, model
+        every = [fits_of(finished, method.name) for method in self.methods]
+        # From another process, a map comes with its own copy of the space.
+        maps = [replace(own, space=space) for fits in every for own in fits.maps or ()]
+        return maps, every[0].model if self.origin else None
+
+    def _fit(self, method: Method, origin: Origin | None, problem: Problem) -> Final:
+        """The fit itself is far larger than what is kept of it."""
+        fit = method.refit(problem, self.whole)
+        if fit is None:
+            return method.name, [], None
+        model = None
+        if origin is not None:
+            decoder = decoder_of(
+                origin.subject, problem, self.whole, fit, origin.confounds, origin.simulated
+            )
+            model = replace(decoder, question=origin.question).to_archive().to_bytes()
+        maps = final_maps(self.subject, problem.features, fit) if method.has_maps else []
+        return method.name, maps, model
 
 
 def final_maps(subject: str, features: MapFeatures, fit: FinalFit) -> list[BrainMap]:

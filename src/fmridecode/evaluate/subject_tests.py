@@ -7,14 +7,16 @@ under the null as they do in the true scores.
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import partial
+from itertools import takewhile
 from typing import Self
 
 import numpy as np
 import pandas as pd
 
 from fmridecode.evaluate.analysis import Partition
+from fmridecode.evaluate.fits import Fits
 from fmridecode.evaluate.forward import Forward
-from fmridecode.evaluate.methods import Method, Outcome, Problem
+from fmridecode.evaluate.methods import Method, Problem
 from fmridecode.evaluate.result import Evaluation, is_circular
 from fmridecode.stats.null import Null, full_null, sequential_null, significant
 from fmridecode.stats.place import Place, number_place_control, place_control
@@ -90,9 +92,9 @@ class SubjectTests:
         method: Method,
         observed: float,
         predicted: np.ndarray,
-        stages: Sequence[Outcome | None],
+        fits: Fits,
     ) -> Null | None:
-        """`stages` are the outcomes of the folds of `forward_of` the method."""
+        """`fits` has the stages of `forward_of` the method, and keeps the labellings' scores."""
         if not len(self.labellings) or is_circular(method.name):
             return None
         if self.partition.crossed:  # no fold learns from a label that moves
@@ -100,17 +102,29 @@ class SubjectTests:
             return full_null(
                 observed, self.partition.target.scores(moved, predicted[None]), "relabel"
             )
+        count = len(self.labellings)
         if method.is_cheap(self.partition):
-            return full_null(observed, method.null(problem, self.labellings))
+            if count not in fits.nulls:
+                fits.nulls[count] = method.null(problem, self.labellings)
+            return full_null(observed, fits.nulls[count])
         if forward := self.forward_of(method):
-            forward = forward.answered(stages)
+            forward = forward.answered(fits.stages)
             if self._suffices(forward):
-                return forward.null(self.partition, stages)
+                return forward.null(self.partition, fits.stages)
+        return self._by_refits(problem, method, observed, fits)
+
+    def _by_refits(self, problem: Problem, method: Method, observed: float, fits: Fits) -> Null:
+        keys = [labelling.tobytes() for labelling in self.labellings]
+        known = dict(zip(keys, fits.nulls.get(len(keys), ()), strict=False))
         labellings = self.labellings[: self._n_refits(method)]
-        score = partial(_refitted, problem, method, {})
+        score = partial(_refitted, problem, method, known)
         if self.stop_early:
-            return sequential_null(observed, score, labellings)
-        return full_null(observed, score(labellings))
+            null = sequential_null(observed, score, labellings)
+        else:
+            null = full_null(observed, score(labellings))
+        scored = takewhile(lambda key: key in known, keys)
+        fits.nulls[len(keys)] = np.array([known[key] for key in scored])
+        return null
 
     def _suffices(self, forward: Forward) -> bool:
         """Whether it can be passed, or else refits could not be either."""

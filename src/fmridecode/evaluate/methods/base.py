@@ -44,6 +44,10 @@ class Outcome:
         evidence[:, classes.searchsorted(model.classes_)] = model.predict_proba(X)
         return cls(evidence.argmax(axis=1), evidence)
 
+    def bare(self) -> "Outcome":
+        """Without what the fit chose."""
+        return Outcome(self.predicted, self.evidence)
+
 
 @dataclass(frozen=True, eq=False)
 class FinalFit:

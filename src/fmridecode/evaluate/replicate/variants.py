@@ -11,6 +11,7 @@ from fmridecode.decode.facets import MEASURES
 from fmridecode.decode.fusion import FUSIONS
 from fmridecode.evaluate.analysis import Fold
 from fmridecode.evaluate.engine import evaluate
+from fmridecode.evaluate.fits import Finished
 from fmridecode.evaluate.methods import Budget, Outcome, Problem
 from fmridecode.evaluate.methods.searched import Searched, split_of
 from fmridecode.evaluate.result import Evaluation
@@ -52,20 +53,25 @@ def evaluate_variants(subject: str, problem: Problem, methods: Sequence[Searched
     return evaluation
 
 
-def evaluate_circular(subject: str, problem: Problem, budget: Budget) -> Evaluation:
+def evaluate_circular(
+    subject: str, problem: Problem, budget: Budget, finished: Finished | None = None
+) -> Evaluation:
     """The published protocol, on the true labels and on shuffled ones."""
     partition, rng = problem.partition, np.random.default_rng(budget.seed)
     permuted = partition.relabelled(shuffled(partition.codes, partition.cells, 1, rng)[0])
     evaluation = _untested(
-        subject, problem, [_Circular("ensemble-circular", "ensemble-paper", budget)]
+        subject, problem, [_Circular("ensemble-circular", "ensemble-paper", budget)], finished
     )
     control = _Circular("ensemble-circular-permuted", "ensemble-paper", budget)
-    evaluation.extend(_untested(subject, Problem(problem.features, permuted), [control]))
+    evaluation.extend(_untested(subject, Problem(problem.features, permuted), [control], finished))
     return evaluation
 
 
-def _untested(subject: str, problem: Problem, methods: Sequence[Searched]) -> Evaluation:
-    return evaluate(subject, problem, methods, SubjectTests.none(problem.partition))[0]
+def _untested(
+    subject: str, problem: Problem, methods: Sequence[Searched], finished: Finished | None = None
+) -> Evaluation:
+    tests = SubjectTests.none(problem.partition)
+    return evaluate(subject, problem, methods, tests, finished=finished)[0]
 
 
 class _Circular(Searched):

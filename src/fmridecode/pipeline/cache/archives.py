@@ -1,5 +1,7 @@
 """Results as an archive of arrays and JSON, and back. Unlike a pickle, reading one runs no code."""
 
+import math
+from collections import Counter, defaultdict
 from dataclasses import dataclass, field, fields
 from typing import Any
 
@@ -9,9 +11,13 @@ import pandas as pd
 from fmridecode.data.archive import Archive
 from fmridecode.data.space import Space
 from fmridecode.data.space_archive import space_from_archive
+from fmridecode.evaluate.fits import Fits
+from fmridecode.evaluate.methods import Outcome
 from fmridecode.evaluate.result import BrainMap, Evaluation
 from fmridecode.log import Note
 from fmridecode.stats.null import Null
+
+_SMALL = 2**14  # values
 
 
 @dataclass(eq=False)
@@ -22,7 +28,7 @@ class WithFiles(Evaluation):
 
 
 _RECORDS: dict[str, Any] = {
-    kind.__name__: kind for kind in (Archive, BrainMap, Evaluation, Null, WithFiles)
+    kind.__name__: kind for kind in (Archive, BrainMap, Evaluation, Fits, Null, Outcome, WithFiles)
 }
 
 
@@ -30,6 +36,16 @@ def pack(value: Any) -> Archive:
     """Anything made of JSON's types, bytes, arrays, tables, spaces and the records above."""
     arrays: dict[str, np.ndarray] = {}
     spaces: dict[Space, int] = {}  # a subject's maps share one
+
+    # A member of an archive costs as much as a hundred small arrays, and regions have thousands.
+    pools, filled = defaultdict[str, list[np.ndarray]](list), Counter[str]()
+
+    def pooled(array: np.ndarray) -> list[Any]:
+        name = f"{array.dtype.kind}{array.itemsize}"
+        order: Any = "F" if array.flags.fnc else "C"  # sums round by the order in memory
+        pools[name].append(array.ravel(order))
+        filled[name] += array.size
+        return [name, filled[name] - array.size, array.shape, order]
 
     def stored(array: np.ndarray) -> str:
         arrays[name := str(len(arrays))] = array
@@ -47,6 +63,8 @@ def pack(value: Any) -> Archive:
                 return value
             case bytes():
                 return ["bytes", stored(np.frombuffer(value, np.uint8))]
+            case np.ndarray() if value.dtype.kind in "biuf" and value.size < _SMALL:
+                return ["pooled", *pooled(value)]
             case np.ndarray() if not value.dtype.hasobject:
                 return ["array", stored(value)]
             case list() | tuple():
@@ -69,6 +87,7 @@ def pack(value: Any) -> Archive:
         raise TypeError(f"{type(value).__name__} cannot be packed")
 
     content = {"value": packed(value), "spaces": [packed(s.to_archive()) for s in spaces]}
+    arrays |= {name: np.concatenate(pool) for name, pool in pools.items()}
     return Archive("result", content, arrays)
 
 
@@ -85,6 +104,9 @@ def unpack(archive: Archive) -> Any:
                 return archive.arrays[name].tobytes()
             case ["array", name]:
                 return archive.arrays[name]
+            case ["pooled", name, start, shape, order]:
+                values = archive.arrays[name][start : start + math.prod(shape)]
+                return values.reshape(shape, order=order).copy("K")
             case ["list", *items]:
                 return list(map(unpacked, items))
             case ["tuple", *items]:

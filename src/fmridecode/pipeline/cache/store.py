@@ -7,10 +7,13 @@ from typing import Any, TypeVar
 
 from fmridecode.data.archive import read_archive
 from fmridecode.errors import InputError
+from fmridecode.evaluate.fits import Finished
+from fmridecode.evaluate.result import is_circular
 from fmridecode.log import logger
 from fmridecode.pipeline.cache.archives import pack, unpack
 from fmridecode.pipeline.outputs.folder import Outputs, check_place, input_path
 from fmridecode.settings.commands import ReadingSettings
+from fmridecode.settings.values import DECODERS
 
 Value = TypeVar("Value")
 _OURS = re.compile(r"[0-9a-f]{64}\.npz|\.[0-9a-f]{64}\.npz\.\w+\.partial")
@@ -35,6 +38,17 @@ class Cache:
     def save(self, key: str, value: Any) -> None:
         pack(value).save(self._path(key))
 
+    def load_fits(self, key: str, name: str) -> Finished:
+        return self.load(key, name) or {}
+
+    def save_fits(self, key: str, finished: Finished) -> None:
+        """Of the built-in decoders alone, as nothing tells whether an estimator has changed."""
+        self.save(key, {at: fits for at, fits in finished.items() if _is_built_in(at[0])})
+
+    def keep(self, key: str) -> None:
+        """Spare a piece from `tidy`, though this command may not need it."""
+        self._path(key)
+
     def remember(self, key: str, name: str, work: Callable[[], Value]) -> Value:
         if (value := self.load(key, name)) is None:
             self.save(key, value := work())
@@ -49,6 +63,10 @@ class Cache:
     def _path(self, key: str) -> Path:
         self._used.add(path := self._folder / f"{key}.npz")
         return path
+
+
+def _is_built_in(method: str) -> bool:
+    return method in DECODERS or is_circular(method)
 
 
 def open_cache(input: Any, settings: ReadingSettings, outputs: Outputs | None) -> Cache | None:

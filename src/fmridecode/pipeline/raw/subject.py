@@ -1,5 +1,6 @@
 """One subject's scans of one task, from the raw dataset into the derivative."""
 
+import json
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -12,7 +13,7 @@ from fmridecode.errors import InputError
 from fmridecode.features.cleaning import nuisance_regressors
 from fmridecode.io.images.files import image_files
 from fmridecode.io.images.nifti import VolumeImage
-from fmridecode.pipeline.cache.digests import file_digest, fingerprint
+from fmridecode.pipeline.cache.digests import file_digest, preprocessing_fingerprint
 from fmridecode.pipeline.outputs.formats import table_bytes
 from fmridecode.pipeline.outputs.lock import in_turn
 from fmridecode.pipeline.raw.derivative import Derivative, Record, json_bytes
@@ -111,7 +112,10 @@ class _Subject:
 
     def fingerprint(self, scan: Scan, cutoff: float) -> str:
         images = [self._t1_digest, self._first_digest, _digest(scan.image)]
-        return fingerprint(self.settings, *images, scan.metadata, cutoff)
+        design = scan.design
+        timing = design.t_r, design.start_time, design.high_pass, cutoff
+        metadata = json.dumps(scan.metadata, sort_keys=True)
+        return preprocessing_fingerprint(self.settings, images, metadata, timing)
 
     @cached_property
     def anatomy(self) -> Record:
@@ -120,7 +124,7 @@ class _Subject:
         path, resolution = self.t1.path, self.settings.resolution
         name = f"{self.name}/{path.as_posix().rpartition(f'/{self.name}/')[2]}"
         name = name.rpartition("_T1w")[0]
-        key = fingerprint(self.settings, self._t1_digest)
+        key = preprocessing_fingerprint(self.settings, self._t1_digest)
         if record := self.derivative.finished(f"{self.name}/{self.name}", key):
             return record
         (head, notes), grid = self._head, standard.template(resolution)
