@@ -241,7 +241,7 @@ def test_the_cache_notices_a_beta_and_a_registration(tmp_path, rng):
     matrix = from_matvec(np.eye(3), [0, 1, 0])
     np.savetxt(tmp_path / "feat/s2/run2.feat/reg/example_func2standard.mat", matrix)
     fmridecode.within(pattern, cache=tmp_path / "cache", **QUICK)
-    assert len(list((tmp_path / "cache/results").glob("*.npz"))) == 3 + 2
+    assert len(list((tmp_path / "cache/results").glob("*.npz"))) == 2 * (3 + 2)  # and fits
 
 
 def test_numbered_trials_pool_by_their_stem(tmp_path, rng):
