@@ -116,8 +116,9 @@ def test_within_from_bids(tmp_path):
         assert not fmridecode.check(folder, atlas=parcels).problems
         results.append(fmridecode.within(folder, out, atlas=parcels, evaluations=5, jobs=1))
         z.append(read(kind, out / "sub-0/maps/condition-1_z"))
-        (entry,) = (out / "cache").iterdir()
-        cached, fresh = unpack(read_archive(entry)).maps[0], results[-1].maps[0]
+        pieces = [unpack(read_archive(entry)) for entry in (out / "cache").iterdir()]
+        (cached,) = [piece.maps[0] for piece in pieces if hasattr(piece, "maps")]
+        fresh = results[-1].maps[0]
         assert_equal(cached.space.to_archive(), fresh.space.to_archive())
     assert_same(results)
     assert results[0].scores["accuracy"].max() > 0.5
