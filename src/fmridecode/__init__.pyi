@@ -389,17 +389,17 @@ def demo(
     config: str | PathLike[str] | None = None,
     quiet: bool = False,
 ) -> Result:
-    """Simulate a study in ``out/study``, and decode it within and across subjects.
+    """Simulate a study in ``out/study``, and decode it within subjects, by region and across them.
 
     Parameters
     ----------
     out : path
-        The reports are ``out/report.html`` and ``out/across/report.html``.
+        The reports are ``report.html`` in it, in ``out/regions`` and in ``out/across``.
 
     Returns
     -------
     Result
-        That of `within`, with the other as its `across`.
+        That of `within` on the whole brain, with the others as its `by_region` and `across`.
 
     Other Parameters
     ----------------

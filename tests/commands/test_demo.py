@@ -16,8 +16,13 @@ def test_the_demo_finds_the_planted_signal_and_can_run_twice(tmp_path, capsys):
     assert result.report == tmp_path / "report.html"
     assert escape(result.report.read_text(encoding="utf-8")) in result._repr_html_()
     assert (tmp_path / "sub-02/maps/condition-face_z.nii.gz").exists()
+    assert (tmp_path / "sub-02/decoder.npz").exists()
+    regions = result.by_region.tables["group"]
+    passed = regions.loc[regions["p_corrected"] <= 0.05, "roi"]
+    assert set(passed) == {"left back", "right back", "left middle", "right middle"}
     assert result.across.simulated
     assert result.across.scores.groupby("method")["accuracy"].mean().min() > 0.4
+    assert result.across.tables["comparisons"]["ci_low"].item() > 0
     saved = pd.read_csv(tmp_path / "scores.tsv", sep="\t")
     assert saved["accuracy"].tolist() == pytest.approx(result.scores["accuracy"].tolist())
 
@@ -28,6 +33,7 @@ def test_the_demo_finds_the_planted_signal_and_can_run_twice(tmp_path, capsys):
     assert "simulated" in printed.err
     assert "balanced_accuracy" in printed.out
     assert str(result.report) in printed.out
+    assert str(tmp_path / "regions" / "report.html") in printed.out
     assert str(tmp_path / "across" / "report.html") in printed.out
 
 

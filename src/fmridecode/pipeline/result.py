@@ -45,12 +45,13 @@ class Result(Evaluation):
         The saved page, if there was an output folder.
     model : Template or None
         What `template` or `across` built.
-    across : Result or None
-        The second analysis of `demo`.
+    by_region, across : Result or None
+        The other analyses of `demo`.
     """
 
     report: Path | None = None
     model: "Template | None" = None
+    by_region: "Result | None" = None
     across: "Result | None" = None
 
     @property
@@ -89,9 +90,10 @@ class Result(Evaluation):
             "" if scores.empty else table,
             summary(self),
             f"Report: {self.report}" if self.report else "",
-            f"Across subjects: {summary(self.across)}" if self.across else "",
-            f"Report: {self.across.report}" if self.across else "",
         ]
+        for title, other in {"By region": self.by_region, "Across subjects": self.across}.items():
+            if other is not None:
+                paragraphs += [f"{title}: {summary(other)}", f"Report: {other.report}"]
         return "\n\n".join(filter(None, paragraphs))
 
     def _repr_html_(self) -> str:

@@ -1,7 +1,7 @@
 """A simulated BIDS derivative with known condition patterns."""
 
 import json
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 import nibabel as nib
@@ -16,6 +16,8 @@ from fmridecode.pipeline.outputs.formats import image_bytes
 from fmridecode.version import __version__
 
 NAME = "Simulated fmridecode study"
+REGIONS_FILE = "regions.nii.gz"
+SHAPE = (12, 14, 10)
 VOXEL_MM = 3.0
 BASELINE = 1000.0
 NOISE = 10.0
@@ -23,7 +25,6 @@ AUTOCORRELATION = 0.3
 BLOCK_SECONDS = 12.0
 REST_SECONDS = 12.0
 BLOCKS_PER_CONDITION = 2
-OWN_DETAIL = 0.5
 
 
 def simulate_study(
@@ -33,12 +34,14 @@ def simulate_study(
     n_runs: int = 4,
     conditions: Sequence[str] = ("face", "house", "tool", "word"),
     signal: float = 0.6,
-    shape: tuple[int, int, int] = (12, 14, 10),
+    own_detail: float = 0.5,
+    shape: tuple[int, int, int] = SHAPE,
     mask: str | Path | None = None,
     seed: int = 0,
     events: Sequence[pd.DataFrame] | None = None,
     t_r: float = 2.0,
     n_volumes: int | None = None,
+    counterbalanced: bool = False,
 ) -> Path:
     """Write subjects ``01``, ``02``, ... doing task ``sim``, and return the folder.
 
@@ -52,6 +55,8 @@ def simulate_study(
         New, empty, or an earlier simulation, which is replaced.
     signal : float
         The patterns' standard deviation during a long block, over the noise's. 0 is pure noise.
+    own_detail : float
+        The size of a subject's own part of a pattern, over that of the shared part.
     mask : path
         An image whose grid and non-zero voxels are the brain, such as an MNI152 template. Used in
         place of `shape`, which gives an ellipsoid of 3 mm voxels.
@@ -59,6 +64,8 @@ def simulate_study(
         Used in place of `n_runs` and `conditions`, which give two shuffled blocks per condition.
     n_volumes : int
         By default a run lasts until the response to its last event is over.
+    counterbalanced : bool
+        Orders come from Latin squares, so that no condition keeps its place in the run by luck.
     """
     folder = Path(folder)
     brain, affine = _brain(shape, mask)
@@ -73,12 +80,13 @@ def simulate_study(
     region = _ellipsoid(inside.shape, centre=(0, -0.4, 0), radius=0.6)
 
     for number, rng in enumerate(generators, start=1):
-        patterns = (signal * region * _individual(common, rng))[:, inside]
+        patterns = (signal * region * _individual(common, own_detail, rng))[:, inside]
         subject = f"sub-{number:02d}"
         func = folder / subject / "func"
         func.mkdir(parents=True, exist_ok=True)
+        orders = _orders(len(conditions), counterbalanced, rng)
         for run in range(n_runs):
-            table = _blocks(conditions, rng) if events is None else events[run]
+            table = _blocks(conditions, next(orders)) if events is None else events[run]
             responses = _responses(_timed(table), conditions, t_r, n_volumes)
             series = _noise(rng, len(responses), inside)
             series += np.matmul(responses, patterns, dtype=np.float32)
@@ -90,6 +98,17 @@ def simulate_study(
             sidecar = json.dumps({"RepetitionTime": t_r, "TaskName": "sim"})
             (func / f"{stem}_desc-preproc_bold.json").write_text(sidecar)
     return folder
+
+
+def write_regions(folder: Path) -> None:
+    """Six named regions of the default brain. The patterns are at its back, and miss its front."""
+    brain, affine = _brain(SHAPE, None)
+    x, y, _ = np.indices(SHAPE)
+    labels = brain * (1 + 2 * (3 * y // SHAPE[1]) + 2 * x // SHAPE[0])
+    _save(folder / REGIONS_FILE, labels.astype(np.uint8), affine, t_r=0)
+    names = [f"{side} {part}" for part in ("back", "middle", "front") for side in ("left", "right")]
+    table = pd.DataFrame({"index": range(1, len(names) + 1), "name": names})
+    table.to_csv(folder / REGIONS_FILE.replace(".nii.gz", ".tsv"), sep="\t", index=False)
 
 
 def _start_dataset(folder: Path) -> None:
@@ -139,17 +158,27 @@ def _smooth_field(
     return field
 
 
-def _individual(common: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+def _individual(common: np.ndarray, own_detail: float, rng: np.random.Generator) -> np.ndarray:
     shape = common.shape[1:]
     places = np.indices(shape) + 0.6 * _smooth_field(rng, 3, shape, sigma=2.0)
     moved = np.stack([scipy.ndimage.map_coordinates(p, places, mode="nearest") for p in common])
-    return (moved + OWN_DETAIL * _smooth_field(rng, len(common), shape)) / np.hypot(1, OWN_DETAIL)
+    return (moved + own_detail * _smooth_field(rng, len(common), shape)) / np.hypot(1, own_detail)
 
 
-def _blocks(conditions: Sequence[str], rng: np.random.Generator) -> pd.DataFrame:
-    order = [
-        conditions[i] for _ in range(BLOCKS_PER_CONDITION) for i in rng.permutation(len(conditions))
-    ]
+def _orders(count: int, counterbalanced: bool, rng: np.random.Generator) -> Iterator[np.ndarray]:
+    """Run after run, the conditions' numbers. Each comes once before any comes again."""
+    draw = _latin_square if counterbalanced else lambda count, rng: rng.permutation(count)[None]
+    while True:
+        yield from np.hstack([draw(count, rng) for _ in range(BLOCKS_PER_CONDITION)])
+
+
+def _latin_square(count: int, rng: np.random.Generator) -> np.ndarray:
+    numbers, rows, columns = (rng.permutation(count) for _ in range(3))
+    return numbers[(rows[:, None] + columns) % count]
+
+
+def _blocks(conditions: Sequence[str], numbers: np.ndarray) -> pd.DataFrame:
+    order = [conditions[number] for number in numbers]
     onsets = REST_SECONDS + (BLOCK_SECONDS + REST_SECONDS) * np.arange(len(order))
     return pd.DataFrame({"onset": onsets, "duration": BLOCK_SECONDS, "trial_type": order})
 
