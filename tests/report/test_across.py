@@ -59,9 +59,9 @@ def test_the_page_leads_with_the_template_though_another_method_wins(make_across
     text = text_of(report.html)
     assert (
         "The template-ot decoder reached a mean balanced accuracy of 70.0% in 4 subjects, where "
-        "chance is 25.0%; that is 10.0 points above anatomical alignment (95% CI of the gain "
-        "-9.8 to +29.8; p = 0.207; 3 of 4 subjects improved and none got worse); "
-        "each subject's own alignment maps alone give 75.0%."
+        "chance is 25.0%. That is 10.0 points above anatomical alignment (95% CI of the gain "
+        "-9.8 to +29.8; p = 0.207; 3 of 4 subjects improved and none got worse). "
+        "Each subject's own alignment maps alone give 75.0%."
     ) in text
     assert "template-ot anatomical +10.0 3 of 4 0 -9.8 to +29.8 1.60 3 0.207 not needed" in text
     assert "pairwise-ot anatomical +30.0 4 of 4 0 +28.0 to +32.0 48.11 3 < 0.001 < 0.001" in text

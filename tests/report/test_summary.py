@@ -59,10 +59,26 @@ def test_a_group_gives_its_test_its_count_and_the_prevalence(make_evaluation):
     add_group_tests(evaluation, {"ensemble": full_null(0.7, np.full(9999, 0.5))})
     assert summary(evaluation) == (
         "The ensemble decoder reached a mean balanced accuracy of 70.0% in 3 subjects (95% CI "
-        "45.2% to 94.8%; p = 0.037 over subjects), where chance is 50.0%. Their own tests give "
-        "p ≤ 0.05 in 2 of 3 subjects, so at least 20% of the population has an effect (95% bound). "
-        "3 subjects are too few for a group test by sign flips to reach 0.05: it needs at least 5."
+        "45.2% to 94.8%; p = 0.037 over subjects), where chance is 50.0%. "
+        "3 subjects are too few for a group test by sign flips to reach 0.05: it needs at least 5. "
+        "The subjects' own tests give p ≤ 0.05 in 2 of 3 subjects, so at least 20% of the "
+        "population has an effect (95% bound)."
     )
+
+
+@pytest.mark.parametrize("p_values", [[0.2, 0.3, 0.4], [0.01, 0.3, 0.4]])
+def test_a_count_that_chance_often_gives_claims_no_prevalence(make_evaluation, p_values):
+    evaluation = make_evaluation("123")
+    evaluation.scores["p_value"] = p_values
+    assert "of 3 subjects, so the effect may be rare or absent" in summary(evaluation)
+
+
+def test_a_time_that_passes_before_the_onset_is_called_out(make_evaluation):
+    evaluation = make_evaluation()
+    evaluation.scores[["time", "p_value", "p_corrected"]] = [4, 0.01, 0.01]
+    assert "before the onset" not in summary(evaluation)
+    evaluation.scores["time"] = -4
+    assert "A time before the onset passes" in summary(evaluation)
 
 
 def test_the_answer_says_what_was_asked_and_what_came_along(make_evaluation):

@@ -23,7 +23,7 @@ from fmridecode.report.sections.times import times
 from fmridecode.report.text.methods import methods
 from fmridecode.report.text.metric import METRICS, NO_VALUE
 from fmridecode.report.text.summary import summary
-from fmridecode.report.text.wording import counted, p_text, subject_title
+from fmridecode.report.text.wording import counted, least_percent, p_text, subject_title
 from fmridecode.stats.null import significant
 
 _SCORES = (sections.failures, times, region_scores, sections.scores, sections.by_subject, numbers)
@@ -98,7 +98,7 @@ def _environment() -> Environment:
     environment.filters |= {"percent": _percent, "plain": _plain, "counted": counted, "p": _p}
     environment.filters |= {"subject": subject_title, "decimal": _decimal}
     environment.tests |= {"circular": is_circular, "significant": significant, "known": pd.notna}
-    environment.globals["metrics"] = METRICS
+    environment.globals |= {"metrics": METRICS, "least_percent": least_percent}
     return environment
 
 

@@ -138,7 +138,9 @@ def information_figure(space: Space, information: np.ndarray) -> Drawing:
 def facet_figure(space: Space, facets: np.ndarray) -> Drawing:
     last = max(facets.max(), 2)
     ranks = np.where(facets > 0, 1 - 0.999 * (facets - 1) / (last - 1), 0)
-    return _unsigned(space, ranks, (str(last), "1"), "Facet (1 is the most informative)")
+    quantity = "Facet (1 is the most informative)"
+    # Where every voxel is used, the last facet would paint over the whole brain.
+    return _unsigned(space, ranks, (str(last), "1"), quantity, fading=bool(facets.all()))
 
 
 def _unsigned(

@@ -51,10 +51,10 @@ def pair_figure(pairs: pd.DataFrame) -> Drawing:
     accuracies, distances = (_symmetric(pairs, names, name) for name in ("accuracy", "distance"))
     reach = np.abs(np.nan_to_num(distances)).max() or 1.0
     decimals = max(0, 1 - int(np.floor(np.log10(reach))))
-    colours = colormaps["RdBu_r"]
+    colours, style = colormaps["RdBu_r"], f"z.{decimals}f"
     panels = [
         Panel(100 * accuracies, colours, (0, 50, 100), ".0f", "Balanced accuracy (%)"),
-        Panel(distances, colours, (-reach, 0, reach), f"z.{decimals}f", "Crossnobis per voxel"),
+        Panel(distances, colours, (-reach, 0, reach), style, "Crossnobis distance per voxel"),
     ]
     return _figure(names, panels, ("", ""), WIDTH)
 

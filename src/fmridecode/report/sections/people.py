@@ -61,4 +61,6 @@ def _evidence_chart(predictions: pd.DataFrame) -> Figure:
     axes.set_yticks(range(len(names)), labels, parse_math=False)
     axes.set_xlabel("Evidence for the person's own class", size=9, color=INK)
     axes.set_ylim(len(names) - 0.5, -0.5)
+    if all(predictions[f"evidence_{name}"].between(0, 1).all() for name in names):
+        axes.set_xlim(-0.02, 1.02)  # probabilities, which a closer view would make look uncertain
     return figure

@@ -49,7 +49,7 @@ def _study_chart(scores: pd.DataFrame, trace: pd.DataFrame | None) -> Figure:
     axes.scatter(wide.mean(), rows, s=70, c=colours, zorder=2)
     axes.axvline(chance, color=MUTED, linestyle="--", linewidth=1)
     axes.text(chance, -0.55, "chance", ha="center", va="bottom", size=9, color=MUTED)
-    axes.set_yticks(rows, wide.columns)
+    axes.set_yticks(rows, wide.columns, parse_math=False)
     axes.set_ylim(len(rows) - 0.5, -0.5)
     axes.xaxis.set_major_formatter(PercentFormatter(1, decimals=0))
     axes.set_xlabel(_QUANTITIES[HELD_OUT], size=9, color=INK)

@@ -9,8 +9,14 @@ from fmridecode.evaluate.significance import confounded_subjects, forward_method
 from fmridecode.report.text.metric import metric_of
 from fmridecode.report.text.overall import Row, by_region, by_time, lead_method, overall, ranked
 from fmridecode.report.text.times import over_time
-from fmridecode.report.text.wording import counted, failed, opening, p_equals, too_few
-from fmridecode.stats.group import prevalence_low
+from fmridecode.report.text.wording import (
+    counted,
+    failed,
+    least_percent,
+    opening,
+    p_equals,
+    too_few,
+)
 from fmridecode.stats.null import ALPHA, significant
 
 
@@ -24,18 +30,20 @@ def decoded(evaluation: Evaluation) -> str:
     scores = evaluation.scores[evaluation.scores["method"] == method]
     if by_time(evaluation):
         sentences = over_time(evaluation, rows, scores["subject"].nunique())
-        sentences.append(_own_corrected_tests(scores, "time"))
+        own_tests = _own_corrected_tests(scores, "time")
     elif by_region(evaluation):
-        sentences = [*_regions(evaluation, rows, scores), _own_corrected_tests(scores, "region")]
+        sentences = _regions(evaluation, rows, scores)
+        own_tests = _own_corrected_tests(scores, "region")
     else:
-        sentences = [_whole(evaluation, rows[0]), _own_tests(evaluation, rows[0])]
+        sentences, own_tests = [_whole(evaluation, rows[0])], _own_tests(evaluation, rows[0])
+    subjects, tested = set(scores["subject"]), any(row["p_value"] >= 0 for row in rows)
+    if tested and len(subjects) > 1:
+        sentences.append(too_few(len(subjects - confounded_subjects(evaluation))))
+    sentences.append(own_tests)
     if method in forward_methods(evaluation):
         sentences.append(_forward(scores))
-    subjects = set(scores["subject"])
-    if not any(row["p_value"] >= 0 for row in rows):
+    if not tested:
         sentences.append(_why_untested(evaluation))
-    elif len(subjects) > 1:
-        sentences.append(too_few(len(subjects - confounded_subjects(evaluation))))
     return " ".join(filter(None, sentences))
 
 
@@ -53,8 +61,8 @@ def _whole(evaluation: Evaluation, row: Row) -> str:
         f"{metric.name} of {metric.text(row['score'])} in "
         f"{counted(row['n_subjects'], 'subject')}{brackets}, "
         f"where chance is {metric.text(row['chance'])}{_error(row)}"
-        f"{_gain(evaluation, method)}{_own_maps(evaluation, method)}"
         f"{failed(evaluation, 'decoded')}."
+        f"{_gain(evaluation, method)}{_own_maps(evaluation, method)}"
     )
 
 
@@ -71,7 +79,7 @@ def _own_tests(evaluation: Evaluation, lead: Row) -> str:
     if row["n_subjects"] > 1:
         found = f"p ≤ {ALPHA} in {_k_of_n(row['n_significant'], row['n_tested'])}"
     if row is lead:
-        return f"Their own tests give {found}."
+        return f"The subjects' own tests give {found}."
     score = metric_of(evaluation.scores).text(row["score"])
     return f"Only the {row['method']} decoder ({score}) was tested by permutation: {found}."
 
@@ -88,7 +96,7 @@ def _forward(scores: pd.DataFrame) -> str:
 
 def _k_of_n(k: int, n: int) -> str:
     count = f"{k} of {counted(n, 'subject')}"
-    percent = int(100 * prevalence_low(k, n, ALPHA))
+    percent = least_percent(k, n)
     if percent == 0:
         return f"{count}, so the effect may be rare or absent in the population"
     return f"{count}, so at least {percent}% of the population has an effect (95% bound)"
@@ -153,11 +161,11 @@ def _gain(evaluation: Evaluation, method: str) -> str:
         f"{test['n_improved']} of {counted(test['n_subjects'], 'subject')} improved "
         f"and {test['n_worse'] or 'none'} got worse"
     )
-    return f"; that is {gain} {test['baseline']} alignment ({'; '.join(support)})"
+    return f" That is {gain} {test['baseline']} alignment ({'; '.join(support)})."
 
 
 def _own_maps(evaluation: Evaluation, method: str) -> str:
     own = evaluation.scores.loc[evaluation.scores["method"] == REFERENCE, "score"]
     if own.empty or method == REFERENCE:
         return ""
-    return f"; each subject's own alignment maps alone give {own.mean():.1%}"
+    return f" Each subject's own alignment maps alone give {own.mean():.1%}."

@@ -18,7 +18,7 @@ _MEANS = [
 ]
 _INFERENCE = [
     *("ci_low", "ci_high", "p_value", "p_corrected"),
-    *("p_any", "prevalence_low", "n_permutations"),
+    *("p_any", "n_permutations"),
 ]
 
 Row = dict[str, Any]

@@ -34,7 +34,17 @@ def over_time(evaluation: Evaluation, rows: list[Row], n_subjects: int) -> list[
         f"{which} peaks at {best['time']:g} s, with a {'mean ' if n_subjects > 1 else ''}"
         f"{metric.name} of {metric.text(best['score'])}{test}, where chance is "
         f"{metric.text(best['chance'])}{caveat}.",
+        _too_early(rows),
     ]
+
+
+def _too_early(rows: list[Row]) -> str:
+    if not any(row["time"] < 0 and significant(row["p_corrected"]) for row in rows):
+        return ""
+    return (
+        "A time before the onset passes, which no response to the trial can explain: look at "
+        "the order of trials, their timing and the filter."
+    )
 
 
 def curves(rows: list[Row]) -> dict[str | None, list[Row]]:

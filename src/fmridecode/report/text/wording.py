@@ -1,7 +1,9 @@
 """Phrases that the answer, the page and the console share."""
 
+import scipy
+
 from fmridecode.evaluate.result import Evaluation
-from fmridecode.stats.group import fewest_subjects
+from fmridecode.stats.group import fewest_subjects, prevalence_low
 from fmridecode.stats.null import ALPHA
 
 
@@ -28,6 +30,16 @@ def opening(evaluation: Evaluation) -> str:
 def failed(evaluation: Evaluation, verb: str) -> str:
     failures = len(evaluation.failures)
     return f", and {counted(failures, 'subject')} could not be {verb}" if failures else ""
+
+
+def least_percent(n_significant: int, n_tested: int) -> int:
+    """The bound on prevalence, or 0 where chance alone could make so many significant.
+
+    The bound's prior rules out a prevalence of exactly 0, so it stays above that even for none.
+    """
+    if not n_significant or scipy.special.bdtrc(n_significant - 1, n_tested, ALPHA) > ALPHA:
+        return 0
+    return int(100 * prevalence_low(n_significant, n_tested, ALPHA))
 
 
 def too_few(n_subjects: int) -> str:
