@@ -166,7 +166,7 @@ def test_a_searchlight_finds_where_a_number_is(rng, tmp_path, options, name):
     assert maps[None, "score"][2:8].min() > 0.6 and abs(maps[None, "score"][15:].mean()) < 0.06
     passed = 10 ** -maps["01", "logp"] <= 0.05
     assert passed[2:8].all() and passed[15:].sum() < 5
-    assert f"with a {name} of 0." in str(result)
+    assert f"with a mean {name} of 0." in str(result)
     assert "accuracy" not in result.report.read_text(encoding="utf-8").lower()
 
 

@@ -56,6 +56,13 @@ def test_names_stay_text(make_evaluation, single_slice):
     assert max(len(name.encode()) for name in report.figures) < 255
 
 
+def test_the_saved_confusions_are_shares_of_each_true_condition(make_evaluation):
+    svg = ElementTree.fromstring(render(make_evaluation()).figures["confusion.svg"])
+    texts = sorted(svg.iterfind("{*}text"), key=lambda text: [float(text.get(at)) for at in "yx"])
+    words = " ".join(text.text for text in texts if text.text != "True")
+    assert words.startswith("face 75 25 house 0 100 face house Predicted")
+
+
 def test_circular_scores_are_marked(make_evaluation):
     methods = ("ensemble-circular", "ensemble-circular-permuted", "ensemble-paper")
     text = text_of(render(make_evaluation(methods=methods)).html)
