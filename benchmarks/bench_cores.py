@@ -6,16 +6,27 @@ import tempfile
 import time
 from contextlib import suppress
 from pathlib import Path
+from unittest.mock import patch
 
 import psutil
 
 import fmridecode
 from benchmarks import groups
+from benchmarks.bench_questions import region_study
 from benchmarks.bench_scale import ATLASES, ds105
 from benchmarks.measure import real_data, seconds
+from fmridecode.parallel import dispatch
 from fmridecode.pipeline.simulate import simulate_study
 
-HEADER = "| Case | 1 core | 2 cores | Ratio | Remarks |"
+HEADER = "| Case | 1 core | 2 cores, with forks | 2 cores, without | Remarks |"
+WORKERS = {"one": 1, "forks": 2, "no forks": 2}
+# As on macOS and Windows.
+_WITHOUT_FORKS = """
+from fmridecode import cli
+from fmridecode.parallel import dispatch
+dispatch.can_fork = lambda: False
+cli.main()
+"""
 
 
 def _busy_elsewhere():
@@ -25,19 +36,20 @@ def _busy_elsewhere():
 
 
 def _compare(case, run, repeats):
-    """The best of `repeats` turns. `run(jobs)` may return a remark."""
+    """The best of `repeats` turns. `run(workers)` may return a remark."""
     best = {}
-    for jobs in (1, 2) * repeats:
+    for workers in list(WORKERS) * repeats:
         start, others = time.perf_counter(), _busy_elsewhere()
-        remark = run(jobs)
+        remark = run(workers)
         wall = time.perf_counter() - start
         turn = wall, (_busy_elsewhere() - others) / wall, remark
-        best[jobs] = min(best.get(jobs, turn), turn)
-    (one, *_), (two, *_) = best.values()
-    remarks = [" and ".join(turn[2] for turn in best.values())] if best[1][2] else []
-    if (others := max(turn[1] for turn in best.values())) > 0.1:
-        remarks.append(f"NOT IDLE: other programs took {others:.1f} cores")
-    return f"| {case} | {seconds(one)} | {seconds(two)} | {one / two:.2f}x | {'; '.join(remarks)} |"
+        best[workers] = min(best.get(workers, turn), turn)
+    walls, loads, notes = zip(*best.values(), strict=True)
+    remarks = [", ".join(notes)] if notes[0] else []
+    if max(loads) > 0.1:
+        remarks.append(f"NOT IDLE: other programs took {max(loads):.1f} cores")
+    gains = " | ".join(f"{seconds(wall)}, {walls[0] / wall:.2f}x" for wall in walls[1:])
+    return f"| {case} | {seconds(walls[0])} | {gains} | {'; '.join(remarks)} |"
 
 
 def _peak_memory(line):
@@ -55,17 +67,19 @@ def _peak_memory(line):
 
 
 def _command(name, case, source, *options, repeats=1):
-    def run(jobs):
+    def run(workers):
+        start = ["-c", _WITHOUT_FORKS] if workers == "no forks" else ["-m", "fmridecode"]
         with tempfile.TemporaryDirectory() as out:
-            line = [sys.executable, "-m", "fmridecode", name, source, out, *options]
-            return f"{_peak_memory([*line, '--jobs', jobs]) / 1e9:.2f} GB"
+            line = [sys.executable, *start, name, source, out, *options]
+            return f"{_peak_memory([*line, '--jobs', WORKERS[workers]]) / 1e9:.2f} GB"
 
     return _compare(f"`{name}`, {case}: command", run, repeats)
 
 
 def _library(name, case, source, **options):
-    def run(jobs):
-        getattr(fmridecode, name)(source, jobs=jobs, **options)
+    def run(workers):
+        with patch.object(dispatch, "can_fork", return_value=workers == "forks"):
+            getattr(fmridecode, name)(source, jobs=WORKERS[workers], **options)
 
     return _compare(f"`{name}`, {case}: library, no files", run, 3)
 
@@ -74,7 +88,8 @@ def machine():
     """What two cores can give here: two processes that share nothing."""
     line = [sys.executable, "-c", "import numpy\nfor _ in range(10**6): numpy.ones(999).sum()"]
 
-    def run(jobs):
+    def run(workers):
+        jobs = WORKERS[workers]
         for _ in range(2 // jobs):
             for process in [subprocess.Popen(line) for _ in range(jobs)]:
                 process.wait()
@@ -100,6 +115,12 @@ def subjects():
         yield _command("within", "12 subjects of 8 runs (simulated)", folder)
 
 
+def regions():
+    with tempfile.TemporaryDirectory() as folder:
+        table, rois = region_study(Path(folder))
+        yield _command("within", "20 subjects, 10 regions (simulated)", table, "--rois", rois)
+
+
 def whole_brain():
     with tempfile.TemporaryDirectory() as folder:
         options = "--atlas", real_data() / ATLASES[96]
@@ -112,4 +133,4 @@ def paper_size():
         yield _command("across", "13 subjects, 400 parcels (simulated)", *arguments)
 
 
-CASES = [machine, haxby, mdtb, subjects, whole_brain, paper_size]
+CASES = [machine, haxby, mdtb, subjects, regions, whole_brain, paper_size]

@@ -9,12 +9,12 @@ import numpy as np
 import pandas as pd
 from scipy.signal import lfilter
 from sklearn.linear_model import RidgeClassifierCV
-from sklearn.model_selection import LeaveOneGroupOut, cross_val_score
-from sklearn.svm import LinearSVC
+from sklearn.model_selection import LeaveOneGroupOut, cross_val_score, permutation_test_score
+from sklearn.svm import SVC, LinearSVC
 
 import fmridecode
 from benchmarks import designs
-from benchmarks.measure import real_data, row, timed
+from benchmarks.measure import command, real_data, row, timed
 
 N_DRAWS = 200
 DECODERS = os.environ.get("DECODERS", "ensemble linear").split()
@@ -137,4 +137,40 @@ def regions():
     )
 
 
-CASES = [nulls, familywise, hands, regions]
+def region_study(folder, n_subjects=20, n_regions=10):
+    """Subjects of Memory's size: 20 runs of 16 trials, and regions of 700 voxels."""
+    rng, affine, tables = np.random.default_rng(5), np.diag([2.0, 2, 2, 1]), []
+    labels = np.repeat(np.arange(1, n_regions + 1, dtype=np.int16), 700)
+    nib.Nifti1Image(labels.reshape(-1, 10, 10), affine).to_filename(folder / "rois.nii.gz")
+    for subject in range(n_subjects):
+        y = rng.permuted(np.tile(np.arange(4), (20, 4)), axis=1).ravel()
+        X = rng.normal(size=(len(y), len(labels)))
+        X += 0.5 * rng.normal(size=(len(y), 10)) @ rng.normal(size=(10, len(labels)))
+        X += 0.015 * (labels - 1) * rng.normal(size=(4, len(labels)))[y]
+        image = nib.Nifti1Image(np.float32(X).T.reshape(-1, 10, 10, len(y)), affine)
+        image.to_filename(folder / f"{subject}.nii.gz")
+        rows = {"subject": subject, "path": f"{subject}.nii.gz", "condition": y}
+        rows |= {"volume": np.arange(len(y)), "run": np.arange(len(y)) // 16}
+        tables.append(pd.DataFrame(rows))
+    pd.concat(tables).to_csv(folder / "maps.tsv", sep="\t", index=False)
+    return folder / "maps.tsv", folder / "rois.nii.gz"
+
+
+def study():
+    with tempfile.TemporaryDirectory() as name:
+        table, rois = region_study(Path(name))
+        ours = command("within", table, Path(name, "out"), "--rois", rois)
+        rows = pd.read_csv(table, sep="\t").query("subject == 0")
+        X = nib.load(Path(name, "0.nii.gz")).get_fdata().reshape(10, -1, len(rows))[5].T
+    # A precomputed kernel is the quickest way to permute an SVM in scikit-learn.
+    given = SVC(kernel="precomputed"), X @ X.T, rows["condition"]
+    folds = {"groups": rows["run"], "cv": LeaveOneGroupOut(), "n_permutations": 199}
+    peer, _ = timed(lambda: permutation_test_score(*given, **folds))
+    remarks = (
+        f"{ours}; 199 permutations of an SVM on a precomputed kernel, scaled from one region of "
+        "one subject"
+    )
+    yield row("20 subjects, 10 regions (simulated)", ours.cpu, 200 * peer, remarks)
+
+
+CASES = [nulls, familywise, hands, regions, study]

@@ -8,6 +8,7 @@ Targets are regions that correspond between subjects, so rows pair whatever each
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from fmridecode.data.atlas import Atlas, cut_space
 from fmridecode.data.space import Space
@@ -55,6 +56,12 @@ def connectivity_profiles(series: Any, targets: Any, runs: Any = None) -> np.nda
     profiles[:, ~finite] = np.nan
     profiles[[not finite[columns].any() for columns in regions]] = np.nan
     return profiles
+
+
+def segments(rows: pd.DataFrame) -> np.ndarray:
+    """A label per volume for its run and its 4D file, each of which has a baseline of its own."""
+    files = rows["source"].str.rpartition("[")[0]
+    return rows.groupby(["run", files.where(files.duplicated(keep=False), "")]).ngroup().to_numpy()
 
 
 def check_length(runs: np.ndarray) -> None:

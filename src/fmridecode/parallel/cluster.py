@@ -1,19 +1,15 @@
 """Work on the workers of a Dask scheduler."""
 
-import pickle
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import CancelledError
 from contextlib import contextmanager
-from functools import cache, cached_property
 from importlib.metadata import PackageNotFoundError, version
-from typing import Any, Self
-
-import numpy as np
-from threadpoolctl import threadpool_limits
+from typing import Any
 
 from fmridecode.errors import InputError
 from fmridecode.log import logger
+from fmridecode.parallel.packets import Packet, run
 from fmridecode.version import __version__
 
 CONNECT_SECONDS = 10
@@ -75,9 +71,9 @@ class Cluster:
         pending, ahead = deque[Any](), _AHEAD * self.width()
         try:
             # As a task, it stays with the scheduler. Scattered data would die with their worker.
-            shared = self._client.submit(_kept, _Packet.of(work), pure=False)
+            shared = self._client.submit(_kept, Packet.of(work), pure=False)
             for item in items:
-                pending.append(self._client.submit(_run, shared, _Packet.of(item), pure=False))
+                pending.append(self._client.submit(run, shared, Packet.of(item), pure=False))
                 if len(pending) > ahead:
                     yield pending.popleft().result().value
                     ahead = _AHEAD * self.width()  # workers come and go
@@ -92,48 +88,5 @@ class Cluster:
             raise self._lost from None
 
 
-class _Packet:
-    """A pickled value, whose arrays are not copied until they arrive.
-
-    Dask would leave them at any offset in a message. NumPy rounds differently on unaligned arrays,
-    and kernels refuse them.
-    """
-
-    def __init__(self, head: bytes, buffers: list[np.ndarray]) -> None:
-        self.head, self.buffers = head, buffers
-
-    @classmethod
-    def of(cls, value: Any) -> Self:
-        import cloudpickle
-
-        buffers: list[pickle.PickleBuffer] = []
-        head = cloudpickle.dumps(value, 5, buffer_callback=buffers.append)
-        return cls(head, [np.asarray(buffer.raw()) for buffer in buffers])
-
-    @cached_property
-    def value(self) -> Any:
-        return pickle.loads(self.head, buffers=self.buffers)
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        return _arrived, (self.head, self.buffers)
-
-
-def _arrived(head: bytes, buffers: list[np.ndarray]) -> _Packet:
-    return _Packet(head, [buffer.copy() for buffer in buffers])
-
-
-def _kept(packet: _Packet) -> _Packet:
+def _kept(packet: Packet) -> Packet:
     return packet
-
-
-def _run(work: _Packet, item: _Packet) -> _Packet:
-    _limit_blas()
-    return _Packet.of(work.value(item.value))
-
-
-@cache
-def _limit_blas() -> None:
-    """For good: a task that lifted the limit as it ended would do so under the others."""
-    import scipy.linalg  # noqa: F401  (a BLAS can only be limited once it is loaded)
-
-    threadpool_limits(1)

@@ -1,7 +1,7 @@
-"""Where work runs: on threads, in forked processes or on a cluster."""
+"""Where work runs: on threads, in other processes or on a cluster."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, closing, contextmanager
 from contextvars import ContextVar
 from functools import partial
 from operator import length_hint
@@ -12,6 +12,7 @@ from threadpoolctl import threadpool_limits
 
 from fmridecode.parallel.cluster import Cluster, connected
 from fmridecode.parallel.forks import can_fork, forked
+from fmridecode.parallel.interpreters import Interpreters
 from fmridecode.parallel.progress import with_bar
 from fmridecode.parallel.threads import threaded
 
@@ -19,6 +20,7 @@ Item = TypeVar("Item")
 Outcome = TypeVar("Outcome")
 
 _cluster = ContextVar[Cluster | None]("cluster", default=None)
+_interpreters = ContextVar[Interpreters | None]("interpreters", default=None)
 _nested = ContextVar("nested", default=False)
 
 
@@ -33,6 +35,8 @@ def workers(jobs: int, scheduler: str | None = None) -> Iterator[None]:
     with ExitStack() as stack:
         stack.enter_context(parallel_config(backend="threading", n_jobs=jobs))
         stack.enter_context(threadpool_limits(1))
+        interpreters = stack.enter_context(closing(Interpreters()))
+        stack.callback(_interpreters.reset, _interpreters.set(interpreters))
         if scheduler is not None:
             stack.callback(_cluster.reset, _cluster.set(stack.enter_context(connected(scheduler))))
         yield
@@ -85,6 +89,9 @@ def spread(
         # The bar starts afterwards: a fork must not catch its thread holding the console.
         with forked(partial(_alone, outcome), len(items), jobs) as outcomes:
             yield from with_bar(outcomes, description, len(items))
+    elif jobs > 1 and not threads and (interpreters := _interpreters.get()):
+        outcomes = interpreters.map(partial(_alone, work), map(gather, items), jobs)
+        yield from with_bar(outcomes, description, len(items))
     else:
         yield from each(outcome, range(len(items)), description)
 

@@ -21,6 +21,8 @@ from multiprocessing.reduction import ForkingPickler
 from multiprocessing.sharedctypes import Synchronized
 from typing import Any
 
+KILLED = "A worker process was killed, most likely for lack of memory. Use fewer --jobs."
+
 Work = Callable[[int], Any]
 Ending = tuple[Any, Exception | None]
 
@@ -95,9 +97,7 @@ def _received(pipe: Any, pipes: list[Any]) -> list[tuple[int, Ending]]:
     try:
         attempt = pipe.recv()
     except (EOFError, OSError):
-        raise ChildProcessError(
-            "A worker process was killed, most likely for lack of memory. Use fewer --jobs."
-        ) from None
+        raise ChildProcessError(KILLED) from None
     if attempt is None:
         pipes.remove(pipe)
     return [attempt] if attempt else []

@@ -9,7 +9,7 @@ import pandas as pd
 
 from fmridecode.align.units import Units
 from fmridecode.data.samples import Samples
-from fmridecode.features.connectivity import connectivity_profiles
+from fmridecode.features.connectivity import connectivity_profiles, segments
 from fmridecode.kernels.robust import tamed_gains
 
 # No shared response is this many times the spread of the maps, which includes their noise.
@@ -19,12 +19,6 @@ _BASELINE = 10.0
 def target_names(targets: np.ndarray) -> list[str]:
     """What stands for the condition of each profile."""
     return [f"connectivity with target {label}" for label in np.unique(targets[targets != 0])]
-
-
-def segments(rows: pd.DataFrame) -> np.ndarray:
-    """A label per volume for its run and its 4D file, each of which has a baseline of its own."""
-    files = rows["source"].str.rpartition("[")[0]
-    return rows.groupby(["run", files.where(files.duplicated(keep=False), "")]).ngroup().to_numpy()
 
 
 def with_profiles(

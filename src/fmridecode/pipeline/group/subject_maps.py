@@ -4,9 +4,8 @@ import pandas as pd
 
 from fmridecode.data.samples import Samples
 from fmridecode.data.space import Space
-from fmridecode.features.connectivity import check_length
+from fmridecode.features.connectivity import check_length, segments
 from fmridecode.pipeline.group.pairing import with_uses
-from fmridecode.pipeline.group.profiles import segments
 from fmridecode.sources.source import Source
 
 
