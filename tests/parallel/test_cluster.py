@@ -20,6 +20,7 @@ from fmridecode.data import spill as spill
 from fmridecode.parallel import cluster as cluster_module
 from fmridecode.parallel import spread, workers
 from fmridecode.pipeline.simulate import simulate_study
+from tests.parallel.comparing import assert_same
 
 QUICK = {"evaluations": 6, "inner_folds": 2, "jobs": 1}
 
@@ -53,21 +54,12 @@ def tasks_run(cluster):
 
     class Counter(SchedulerPlugin):
         def transition(self, key, start, finish, *arguments, worker=None, **details):
-            if (start, finish) == ("processing", "memory") and key.startswith("_run"):
+            if (start, finish) == ("processing", "memory") and key.startswith("run"):
                 found.append(worker)
 
     cluster.scheduler.add_plugin(Counter(), name="counter")
     yield found
     cluster.scheduler.remove_plugin("counter")
-
-
-def assert_same(local, remote):
-    assert (local.notes, local.failures) == (remote.notes, remote.failures)
-    assert local.tables.keys() == remote.tables.keys()
-    for name, table in local.tables.items():
-        pd.testing.assert_frame_equal(table, remote.tables[name], check_exact=True)
-    for own, other in zip(local.maps, remote.maps, strict=True):
-        np.testing.assert_array_equal(own.values, other.values)
 
 
 @pytest.mark.parametrize(
@@ -130,7 +122,7 @@ def test_scores_survive_a_worker_that_is_killed_midway(cluster, study):
         """Strikes the first worker to finish a fold, which holds that fold and the data."""
 
         def transition(self, key, start, finish, *arguments, worker=None, **details):
-            if (start, finish) == ("processing", "memory") and key[:4] == "_run" and not killed:
+            if (start, finish) == ("processing", "memory") and key[:3] == "run" and not killed:
                 killed.append(psutil.Process(processes[worker]))
                 killed[0].kill()
 

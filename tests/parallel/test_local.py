@@ -13,12 +13,12 @@ import pytest
 from fmridecode import InputError
 from fmridecode.parallel import dispatch, each, spread, width, workers
 
-linux = pytest.mark.skipif(sys.platform != "linux", reason="other systems use threads")
+linux = pytest.mark.skipif(sys.platform != "linux", reason="other systems do not fork")
 
 
-@pytest.fixture(params=["forks", "threads"])
+@pytest.fixture(params=["forks", "no forks"])
 def two_workers(request, monkeypatch):
-    if request.param == "threads":  # as on macOS and Windows
+    if request.param == "no forks":  # as on macOS and Windows
         monkeypatch.setattr(dispatch, "can_fork", lambda: False)
     with workers(2):
         yield
@@ -105,23 +105,25 @@ def test_a_forks_error_and_its_death_are_told(tmp_path):
             list(spread(lambda n, meet=meet, fault=fault: meet(n) == parent or fault(), range(2)))
 
 
-def test_nothing_is_forked_beside_another_thread(tmp_path):
+def test_nothing_is_forked_beside_another_thread(monkeypatch):
     found = []
+    monkeypatch.delattr(os, "fork", raising=False)
 
     def call():
         with workers(2):
-            found.extend(spread(meeting(tmp_path), range(2)))
+            found.extend(spread(abs, range(2)))
 
     thread = threading.Thread(target=call)
     thread.start()
     thread.join()
-    assert found == [os.getpid()] * 2
+    assert found == [0, 1]
 
 
 UNGUARDED = """
-import os, time
-from fmridecode.parallel import spread
-from fmridecode.parallel import workers
+import os, sys, time
+from fmridecode.parallel import dispatch, spread, workers
+
+dispatch.can_fork = lambda: sys.argv[1] == "forks"
 
 def work(n):
     os.write(1, b"%d\\n" % os.getpid())
@@ -137,17 +139,23 @@ except KeyboardInterrupt:
 
 @linux
 @pytest.mark.parametrize("ending", ["Ctrl-C", "killed"])
-def test_an_unguarded_script_leaves_no_process_behind(ending):
+@pytest.mark.parametrize("kind", ["forks", "interpreters"])
+def test_an_unguarded_script_leaves_no_process_behind(ending, kind):
     pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
-    with subprocess.Popen([sys.executable, "-c", UNGUARDED], process_group=0, **pipes) as script:
+    with subprocess.Popen(
+        [sys.executable, "-c", UNGUARDED, kind], process_group=0, **pipes
+    ) as script:
         try:
             assert script.stdout.readline() != script.stdout.readline()
             if ending == "Ctrl-C":
                 os.killpg(script.pid, signal.SIGINT)
             else:
                 script.kill()
-            # The pipes close only when the fork has gone too.
-            assert script.communicate(timeout=30) == (b"", b"")
+            # The pipes close only when the worker has gone too.
+            printed, errors = script.communicate(timeout=30)
+            # After a kill, joblib's tracker says that it removes the semaphores.
+            tracked = (kind, ending) == ("interpreters", "killed") and b"Traceback" not in errors
+            assert printed == b"" and (errors == b"" or tracked)
             assert script.returncode == (130 if ending == "Ctrl-C" else -signal.SIGKILL)
         except BaseException:
             with suppress(ProcessLookupError):

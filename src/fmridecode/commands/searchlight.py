@@ -9,7 +9,6 @@ import pandas as pd
 from fmridecode.errors import InputError
 from fmridecode.evaluate.familywise import group_evaluation, map_kind
 from fmridecode.evaluate.result import Evaluation
-from fmridecode.evaluate.searchlight import evaluate_searchlight
 from fmridecode.evaluate.significance import confounded_subjects
 from fmridecode.io.atlases.labels import load_atlas
 from fmridecode.io.atlases.region_sources import are_shared
@@ -68,6 +67,9 @@ def _decode(
     study: Source, settings: SearchlightSettings, subject: str, notes: list[str]
 ) -> Evaluation:
     problem, _ = subject_problem(study, subject, settings, notes)
+    # Not before, so that a refusal does not wait for numba.
+    from fmridecode.evaluate.searchlight import evaluate_searchlight
+
     return evaluate_searchlight(
         subject, problem, settings.radius, settings.permutations, settings.seed, settings.decoder
     )

@@ -11,7 +11,6 @@ from fmridecode.evaluate.methods import method_named
 from fmridecode.evaluate.methods.covariates import with_covariates
 from fmridecode.evaluate.pairs import Pairs
 from fmridecode.evaluate.regions import group_score_maps, region_table, score_maps
-from fmridecode.evaluate.replicate.variants import evaluate_circular
 from fmridecode.evaluate.result import BrainMap, Evaluation
 from fmridecode.evaluate.significance import add_group_tests, pooled_nulls
 from fmridecode.evaluate.subject_tests import SubjectTests
@@ -125,5 +124,7 @@ def _decode(
     if len(regions_table):
         evaluation.tables["regions"] = regions_table
     if settings.protocol == "paper":
+        from fmridecode.evaluate.replicate.variants import evaluate_circular  # slow to load
+
         evaluation.extend(evaluate_circular(subject, problem, budget, finished))
     return WithFiles(**vars(evaluation), files={MODEL_FILE: model} if model else {})

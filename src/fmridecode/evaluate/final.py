@@ -6,6 +6,7 @@ No score comes from here. These fits have seen every label.
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -21,7 +22,9 @@ from fmridecode.features.maps import MapFeatures
 from fmridecode.features.recipe import Recipe
 from fmridecode.features.windows import WindowFeatures
 from fmridecode.models import fingerprints
-from fmridecode.models.decoder import Decoder
+
+if TYPE_CHECKING:
+    from fmridecode.models.decoder import Decoder
 
 
 @dataclass(frozen=True)
@@ -116,7 +119,7 @@ def decoder_of(
     fit: FinalFit,
     confounds: tuple[str, ...] | None,
     simulated: bool,
-) -> Decoder:
+) -> "Decoder":
     """A final fit with all that new data need. It reads only the voxels that it uses."""
     features, (used, voxels) = problem.features, np.unique(fit.columns.voxels, return_inverse=True)
     recipe = None
@@ -130,6 +133,8 @@ def decoder_of(
     else:
         prints = fingerprints.of_maps(features.patterns)[whole.train]
     sizes = np.unique(problem.partition.cells[whole.train], return_counts=True)[1]
+    from fmridecode.models.decoder import Decoder  # a refusal should not wait for scikit-learn
+
     return Decoder(
         subject,
         fit.method,
