@@ -1,3 +1,4 @@
+import inspect
 import re
 import runpy
 import shlex
@@ -5,6 +6,7 @@ from pathlib import Path
 
 import pytest
 
+import fmridecode
 from fmridecode import cli
 
 ROOT = Path(__file__).parents[1]
@@ -45,6 +47,13 @@ def test_examples_run(page, tmp_path, monkeypatch):
         assert (tmp_path / "newcomer/predictions.tsv").exists()
     for snippet in snippets(page):
         exec(snippet, {})
+
+
+def test_public_docstrings_describe_every_parameter():
+    for name in set(fmridecode.__all__) - {"InputError", "Result"}:
+        thing = getattr(fmridecode, name)
+        described = set(re.findall(r"^(\w+) : ", inspect.getdoc(thing), re.M))
+        assert described >= set(inspect.signature(thing).parameters), name
 
 
 def test_the_reference_and_the_stub_are_current():

@@ -108,7 +108,17 @@ class Alignment(BaseEstimator, ABC):
         return total
 
     def fit(self, source: Any, target: Any) -> Self:
-        """Fit on (n_maps, n_voxels) arrays whose rows show the same things."""
+        """Find the mapping from one subject to another.
+
+        Parameters
+        ----------
+        source, target : (n_maps, n_voxels) arrays
+            Their rows show the same things.
+
+        Returns
+        -------
+        self
+        """
         source, target = paired_maps([source, target])
         if not (np.isfinite(source).all() and np.isfinite(target).all()):
             raise InputError("The maps hold NaN. Drop those voxels, or let Piecewise do so.")
@@ -120,12 +130,30 @@ class Alignment(BaseEstimator, ABC):
         return self
 
     def transform(self, maps: Any) -> np.ndarray:
-        """Carry the source's maps to the target's voxels."""
+        """Carry the source's maps to the target's voxels.
+
+        Parameters
+        ----------
+        maps : (n_maps, n_source_voxels) array
+
+        Returns
+        -------
+        (n_maps, n_target_voxels) array
+        """
         check_is_fitted(self)
         return self.mapping_.forward(as_maps(maps, self.n_features_in_))
 
     def inverse_transform(self, maps: Any) -> np.ndarray:
-        """Carry the target's maps to the source's voxels."""
+        """Carry the target's maps to the source's voxels.
+
+        Parameters
+        ----------
+        maps : (n_maps, n_target_voxels) array
+
+        Returns
+        -------
+        (n_maps, n_source_voxels) array
+        """
         check_is_fitted(self)
         return self.mapping_.reversed().forward(as_maps(maps, self.n_features_out_))
 

@@ -95,15 +95,20 @@ class Piecewise(BaseEstimator):
     Parameters
     ----------
     method : Procrustes, OptimalTransport or another alignment
-    parcels : (n_voxels,) labels. Columns labelled 0, or that hold NaN, pass through unchanged.
-        A parcel of more than 5,000 voxels is split.
-    coordinates : (n_voxels, 3) positions in mm, for a method that prefers near voxels
+    parcels : (n_voxels,) labels
+        Columns labelled 0, or that hold NaN, pass through unchanged. A parcel of more than 5,000
+        voxels is split.
+    coordinates : (n_voxels, 3) array, optional
+        Positions in mm, for a method that prefers near voxels.
 
     Attributes
     ----------
-    n_excluded_ : int, the columns left out for holding NaN
-    n_unaligned_ : int, the parcels left as they are: of one voxel, or flat on either side
-    notes_ : list of str, the same in words
+    n_excluded_ : int
+        The columns left out for holding NaN.
+    n_unaligned_ : int
+        The parcels left as they are: of one voxel, or flat on either side.
+    notes_ : list of str
+        The same in words.
     """
 
     def __init__(self, method: Alignment, parcels: Any, coordinates: Any = None) -> None:
@@ -112,7 +117,17 @@ class Piecewise(BaseEstimator):
         self.coordinates = coordinates
 
     def fit(self, source: Any, target: Any) -> Self:
-        """Fit on (n_maps, n_voxels) arrays whose rows show the same things."""
+        """Find the mapping from one subject to another.
+
+        Parameters
+        ----------
+        source, target : (n_maps, n_voxels) arrays
+            Their rows show the same things.
+
+        Returns
+        -------
+        self
+        """
         labels = check_parcels(self.parcels)
         pair = paired_maps([source, target], len(labels))
         rows = np.all([np.isfinite(maps).any(axis=1) for maps in pair], axis=0)
@@ -139,12 +154,30 @@ class Piecewise(BaseEstimator):
         return self
 
     def transform(self, maps: Any) -> np.ndarray:
-        """Carry the source's maps to the target's voxels."""
+        """Carry the source's maps to the target's voxels.
+
+        Parameters
+        ----------
+        maps : (n_maps, n_source_voxels) array
+
+        Returns
+        -------
+        (n_maps, n_target_voxels) array
+        """
         check_is_fitted(self)
         return self.mapping_.forward(as_maps(maps, self.n_features_in_))
 
     def inverse_transform(self, maps: Any) -> np.ndarray:
-        """Carry the target's maps to the source's voxels."""
+        """Carry the target's maps to the source's voxels.
+
+        Parameters
+        ----------
+        maps : (n_maps, n_target_voxels) array
+
+        Returns
+        -------
+        (n_maps, n_source_voxels) array
+        """
         check_is_fitted(self)
         return self.mapping_.reversed().forward(as_maps(maps, self.n_features_in_))
 

@@ -42,7 +42,13 @@ class Projection(Mapping):
 
 
 class SharedResponse(Alignment):
-    """A rotation onto the target's `n_features` strongest components, which drops all others."""
+    """A rotation onto the target's `n_features` strongest components, which drops all others.
+
+    Parameters
+    ----------
+    n_features : int
+        The number of components that are kept.
+    """
 
     symmetric = False
 

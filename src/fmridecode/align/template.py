@@ -67,21 +67,29 @@ class Template(BaseEstimator):
     Parameters
     ----------
     method : Procrustes, OptimalTransport or another alignment
-    parcels : (n_voxels,) labels; 0 is background. A parcel of more than 5,000 voxels is split.
+    parcels : (n_voxels,) labels
+        0 is background. A parcel of more than 5,000 voxels is split.
     max_rounds : int
+        Of aligning all subjects and averaging them.
     tol : float
         A parcel is finished when one less the cosine of two successive templates is below this.
 
     Attributes
     ----------
-    template_ : (n_maps, n_voxels); the plain mean in the background
-    method_ : the method, with the settings that it chose
-    parcels_ : the labels after any split, with 0 where some subject has NaN
-    n_iter_, residual_ : the most rounds that a parcel took, and the largest last step
-    notes_ : list of str, what was left out
+    template_ : (n_maps, n_voxels) array
+        In the background it is the plain mean.
+    method_ : alignment
+        With the settings that it chose.
+    parcels_ : (n_voxels,) labels
+        After any split, with 0 where some subject has NaN.
+    n_iter_, residual_ : int and float
+        The most rounds that a parcel took, and the largest last step.
+    notes_ : list of str
+        What was left out.
     space_, conditions_, settings_
         Where the columns lie, what the rows show, and how they were read. A model file keeps them.
-    targets_ : (n_voxels,) labels where the rows are connectivity profiles, or None
+    targets_ : (n_voxels,) labels or None
+        The targets, where the rows are connectivity profiles.
     """
 
     def __init__(
@@ -93,7 +101,19 @@ class Template(BaseEstimator):
         self.tol = tol
 
     def fit(self, subjects: Any, space: Space | None = None) -> Self:
-        """Fit on one (n_maps, n_voxels) array per subject, whose rows show the same things."""
+        """Build the template.
+
+        Parameters
+        ----------
+        subjects : sequence of (n_maps, n_voxels) arrays
+            One per subject. Their rows show the same things.
+        space : Space, optional
+            Where the columns lie.
+
+        Returns
+        -------
+        self
+        """
         self.notes_: list[str] = []
         labels = split_in_space(check_parcels(self.parcels), space, self.notes_)
         subjects = paired_maps(subjects, len(labels))
@@ -139,7 +159,19 @@ class Template(BaseEstimator):
         return self
 
     def align(self, subject: Any) -> SubjectMapping:
-        """Fit a subject's alignment maps to the template. A row of NaN is a map that they lack."""
+        """Fit a subject's alignment maps to the template.
+
+        Parameters
+        ----------
+        subject : (n_maps, n_voxels) array
+            A row of NaN is a map that they lack.
+
+        Returns
+        -------
+        SubjectMapping
+            Its `transform` carries their other maps into the template, and `inverse_transform`
+            back.
+        """
         check_is_fitted(self)
         maps, template = paired_maps([subject, self.template_], len(self.parcels_))
         inside = self.parcels_ != 0

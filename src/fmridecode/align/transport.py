@@ -64,9 +64,11 @@ class OptimalTransport(Alignment):
 
     Attributes
     ----------
-    plan_ : (n_source_voxels, n_target_voxels), summing to one
+    plan_ : (n_source_voxels, n_target_voxels) array
+        It sums to one.
     n_iter_ : int
-    residual_ : float, the marginals' error when the iteration stopped
+    residual_ : float
+        The marginals' error when the iteration stopped.
     """
 
     def __init__(

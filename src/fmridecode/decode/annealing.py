@@ -74,7 +74,7 @@ class AnnealingSearch(ClassifierMixin, BaseEstimator):
         the others are searched. With one, it gives the settings that `space` does not name.
     n_evaluations : int
         The length of a chain under the short schedule.
-    schedule : "short" or "paper"
+    schedule : {"short", "paper"}
         "paper" cools by 0.95 after every 100 evaluations: 31,500 in all.
     n_restarts : int
         Independent chains; the paper runs 30.
@@ -93,9 +93,12 @@ class AnnealingSearch(ClassifierMixin, BaseEstimator):
     Attributes
     ----------
     best_params_ : dict
-    best_score_ : float, the balanced accuracy that chose them
-    best_estimator_ : FacetEnsemble, the most credible of `members_`
-    trace_ : data frame with a row per evaluation; empty where no split was possible
+    best_score_ : float
+        The balanced accuracy that chose them.
+    best_estimator_ : FacetEnsemble
+        The most credible of `members_`.
+    trace_ : data frame
+        A row per evaluation; empty where no split was possible.
     """
 
     def __init__(
@@ -119,7 +122,19 @@ class AnnealingSearch(ClassifierMixin, BaseEstimator):
         self.n_best = n_best
 
     def fit(self, X: Any, y: Any, groups: Any = None) -> Self:
-        """Search and fit on (n_samples, n_features). `groups` (runs) are held out whole."""
+        """Search, then fit the best settings.
+
+        Parameters
+        ----------
+        X : (n_samples, n_features) array
+        y : (n_samples,) labels
+        groups : (n_samples,) labels, optional
+            Runs, which the search holds out whole.
+
+        Returns
+        -------
+        self
+        """
         X, y, groups = training_data(self, X, y, groups)
         return self.fit_splits(X, y, column_splits(X, y, groups, self.n_folds))
 
@@ -160,10 +175,31 @@ class AnnealingSearch(ClassifierMixin, BaseEstimator):
         return self
 
     def predict_proba(self, X: Any) -> np.ndarray:
+        """Each class's probability.
+
+        Parameters
+        ----------
+        X : (n_samples, n_features) array
+
+        Returns
+        -------
+        (n_samples, n_classes) array
+            In the order of `classes_`.
+        """
         check_is_fitted(self)
         return committee_probabilities(self.members_, validate_data(self, X, reset=False))
 
     def predict(self, X: Any) -> np.ndarray:
+        """The most probable class.
+
+        Parameters
+        ----------
+        X : (n_samples, n_features) array
+
+        Returns
+        -------
+        (n_samples,) labels
+        """
         probabilities = self.predict_proba(X)
         return self.classes_[probabilities.argmax(axis=1)]
 

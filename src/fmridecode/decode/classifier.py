@@ -44,17 +44,33 @@ class FacetClassifier(ClassifierMixin, BaseEstimator):
 
     Attributes
     ----------
-    coef_, intercept_ : (n_classes, n_features) and (n_classes,), which give log-probabilities
-    information_ : (n_features,) nats of each feature alone
-    facets_ : (n_features,) each feature's smallest facet; 0 is the most informative
-    member_weights_ : (n_facets, 3) by facet, the largest first, and by whitening
+    coef_, intercept_ : (n_classes, n_features) and (n_classes,) arrays
+        They give log-probabilities.
+    information_ : (n_features,) array
+        Of each feature alone, in nats.
+    facets_ : (n_features,) integers
+        Each feature's smallest facet; 0 is the most informative.
+    member_weights_ : (n_facets, 3) array
+        By facet, the largest first, and by whitening.
     """
 
     def __init__(self, n_facets: int = 4) -> None:
         self.n_facets = n_facets
 
     def fit(self, X: Any, y: Any, groups: Any = None) -> Self:
-        """Fit on (n_samples, n_features). `groups` (runs) are held out whole."""
+        """Fit the classifier.
+
+        Parameters
+        ----------
+        X : (n_samples, n_features) array
+        y : (n_samples,) labels
+        groups : (n_samples,) labels, optional
+            Runs, which are held out whole when the members are weighted.
+
+        Returns
+        -------
+        self
+        """
         X, y, groups = training_data(self, X, y, groups, kernels=False)
         return self.fit_rows(X, np.arange(len(X)), y, groups)
 
@@ -92,10 +108,31 @@ class FacetClassifier(ClassifierMixin, BaseEstimator):
         return self
 
     def predict_proba(self, X: Any) -> np.ndarray:
+        """Each class's probability.
+
+        Parameters
+        ----------
+        X : (n_samples, n_features) array
+
+        Returns
+        -------
+        (n_samples, n_classes) array
+            In the order of `classes_`.
+        """
         check_is_fitted(self)
         return self.scorer().predict_proba(validate_data(self, X, reset=False))
 
     def predict(self, X: Any) -> np.ndarray:
+        """The most probable class.
+
+        Parameters
+        ----------
+        X : (n_samples, n_features) array
+
+        Returns
+        -------
+        (n_samples,) labels
+        """
         probabilities = self.predict_proba(X)
         return self.classes_[probabilities.argmax(axis=1)]
 

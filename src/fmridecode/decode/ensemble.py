@@ -33,8 +33,10 @@ class FacetEnsemble(ClassifierMixin, BaseEstimator):
     ----------
     n_facets : int
         Fewer are used where the information takes fewer values.
-    threshold : float between 0 and 1
+    threshold : float
+        Between 0 and 1: where a scaled feature is cut in two, to measure its information.
     C : float
+        The SVMs' penalty on errors.
     gamma : float, "scale" or "linear"
         "scale" is one over each facet's total variance; "linear" is the limit of a flat kernel.
     fusion : "owa", "weighted", "average", "vote" or "stacking"
@@ -56,8 +58,10 @@ class FacetEnsemble(ClassifierMixin, BaseEstimator):
 
     Attributes
     ----------
-    information_ : (n_features,) in nats
-    facets_ : (n_features,) each feature's (smallest) facet; 0 is the most informative
+    information_ : (n_features,) array
+        In nats.
+    facets_ : (n_features,) integers
+        Each feature's (smallest) facet; 0 is the most informative.
     """
 
     def __init__(
@@ -97,7 +101,19 @@ class FacetEnsemble(ClassifierMixin, BaseEstimator):
         return {name: value for name, value in self.get_params().items() if value != defaults[name]}
 
     def fit(self, X: Any, y: Any, groups: Any = None) -> Self:
-        """Fit on (n_samples, n_features). `groups` (runs) stay whole in a learned fusion."""
+        """Fit the classifier.
+
+        Parameters
+        ----------
+        X : (n_samples, n_features) array
+        y : (n_samples,) labels
+        groups : (n_samples,) labels, optional
+            Runs, which stay whole in a learned fusion.
+
+        Returns
+        -------
+        self
+        """
         X, y, groups = training_data(self, X, y, groups)
         settings = self.settings()
         splits = column_splits(X, y, groups, 4) if settings.fusion in LEARNED else ()
@@ -143,6 +159,17 @@ class FacetEnsemble(ClassifierMixin, BaseEstimator):
         return self._profile(self.locate(X))
 
     def predict_proba(self, X: Any) -> np.ndarray:
+        """Each class's probability.
+
+        Parameters
+        ----------
+        X : (n_samples, n_features) array
+
+        Returns
+        -------
+        (n_samples, n_classes) array
+            In the order of `classes_`.
+        """
         return self.probabilities_at(self.locate(X))
 
     def locate(self, X: Any) -> Any:
@@ -161,6 +188,16 @@ class FacetEnsemble(ClassifierMixin, BaseEstimator):
         return fuse(profile, "average" if fusion in LEARNED else fusion, self.owa_alpha)
 
     def predict(self, X: Any) -> np.ndarray:
+        """The most probable class.
+
+        Parameters
+        ----------
+        X : (n_samples, n_features) array
+
+        Returns
+        -------
+        (n_samples,) labels
+        """
         probabilities = self.predict_proba(X)
         return self.classes_[probabilities.argmax(axis=1)]
 

@@ -29,14 +29,17 @@ def connectivity_profiles(series: Any, targets: Any, runs: Any = None) -> np.nda
 
     Parameters
     ----------
-    series : (n_volumes, n_voxels), of any length from 20 volumes
-    targets : (n_voxels,) labels of regions that correspond between subjects; 0 is in no target
+    series : (n_volumes, n_voxels) array
+        Of any length from 20 volumes.
+    targets : (n_voxels,) labels
+        Regions that correspond between subjects; 0 is in no target.
     runs : (n_volumes,) labels, optional
 
     Returns
     -------
-    (n_targets, n_voxels) float32, in the order of the sorted labels. A constant voxel has zeros.
-    A voxel that holds NaN has NaN and joins no target; a target without voxels has NaN too.
+    (n_targets, n_voxels) float32 array
+        In the order of the sorted labels. A constant voxel has zeros. A voxel that holds NaN has
+        NaN and joins no target; a target without voxels has NaN too.
     """
     series, targets = np.asarray(series), np.asarray(targets)
     runs = np.zeros(series.shape[:1]) if runs is None else np.asarray(runs)

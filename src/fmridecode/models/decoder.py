@@ -30,13 +30,20 @@ class Decoder:
 
     Attributes
     ----------
-    space : the voxels that are read
-    voxels : the column of `space` behind each feature, or behind each window of features
-    recipe : how runs become samples; None where the decoder takes ready-made maps
-    means : (n_features,) of the training samples; they stand in for missing values
-    fingerprints : a row per training run or map
-    run_size : the samples of a usual training run where runs are centred, and otherwise 0
-    question : how the training rows were chosen and labelled
+    space : Space
+        The voxels that are read.
+    voxels : integers
+        The column of `space` behind each feature, or behind each window of features.
+    recipe : Recipe or None
+        How runs become samples; None where the decoder takes ready-made maps.
+    means : (n_features,) array
+        Of the training samples; they stand in for missing values.
+    fingerprints : array
+        A row per training run or map.
+    run_size : int
+        The samples of a usual training run where runs are centred, and otherwise 0.
+    question : Question
+        How the training rows were chosen and labelled.
     """
 
     subject: str
@@ -72,9 +79,19 @@ class Decoder:
         return centred(X, runs)
 
     def predict_proba(self, X: Any, runs: Any = None) -> np.ndarray:
-        """(n_samples, n_classes) for rows of features: for maps, their values at `space`.
+        """Each class's probability.
 
-        `runs` has each row's run, for a decoder that centres them. Without it, all are one run.
+        Parameters
+        ----------
+        X : (n_samples, n_features) array
+            For maps, their values at `space`.
+        runs : (n_samples,) labels, optional
+            For a decoder that centres each run. Without them, all samples are one run.
+
+        Returns
+        -------
+        (n_samples, n_classes) array
+            In the order of `classes_`.
         """
         if isinstance(self.classifier, NumberScorer):
             raise InputError("This decoder predicts numbers, which have no probabilities.")
@@ -83,6 +100,19 @@ class Decoder:
         return np.vstack([self.classifier.predict_proba(part) for part in parts])
 
     def predict(self, X: Any, runs: Any = None) -> np.ndarray:
+        """The most probable class, or the number.
+
+        Parameters
+        ----------
+        X : (n_samples, n_features) array
+            For maps, their values at `space`.
+        runs : (n_samples,) labels, optional
+            For a decoder that centres each run. Without them, all samples are one run.
+
+        Returns
+        -------
+        (n_samples,) labels or numbers
+        """
         if isinstance(self.classifier, NumberScorer):
             return self.classifier.predict(self._prepared(X, runs))
         return self.classes_[self.predict_proba(X, runs).argmax(axis=1)]

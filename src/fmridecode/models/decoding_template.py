@@ -22,9 +22,12 @@ class DecodingTemplate(Template):
 
     Attributes
     ----------
-    centre_ : what is subtracted from aligned maps, in normalised units
-    scorer_ : weights on the remainder, scaled to unit norm
-    fingerprints_ : a row per map that the decoder was trained on
+    centre_ : array
+        What is subtracted from aligned maps, in normalised units.
+    scorer_ : LinearScorer
+        Weights on the remainder, scaled to unit norm.
+    fingerprints_ : array
+        A row per map that the decoder was trained on.
     """
 
     @property
@@ -56,9 +59,19 @@ class DecodingTemplate(Template):
         return self
 
     def predict_proba(self, mapping: SubjectMapping, maps: Any) -> np.ndarray:
-        """(n_maps, n_classes) for a subject's own maps, given ``mapping = align(their others)``.
+        """Each class's probability.
 
-        A voxel that is NaN gives no evidence.
+        Parameters
+        ----------
+        mapping : SubjectMapping
+            What `align` gave for the subject's alignment maps.
+        maps : (n_maps, n_voxels) array
+            The subject's own. A voxel that is NaN gives no evidence.
+
+        Returns
+        -------
+        (n_maps, n_classes) array
+            In the order of `classes_`.
         """
         # In float64 no map's rounding shows those that come with it.
         maps = as_maps(maps, len(self.parcels_)).astype(float)
@@ -70,6 +83,19 @@ class DecodingTemplate(Template):
         return self.scorer_.predict_proba(centred / norms.clip(min=1e-30))
 
     def predict(self, mapping: SubjectMapping, maps: Any) -> np.ndarray:
+        """The most probable class.
+
+        Parameters
+        ----------
+        mapping : SubjectMapping
+            What `align` gave for the subject's alignment maps.
+        maps : (n_maps, n_voxels) array
+            The subject's own. A voxel that is NaN gives no evidence.
+
+        Returns
+        -------
+        (n_maps,) labels
+        """
         return self.classes_[self.predict_proba(mapping, maps).argmax(axis=1)]
 
     def _aligned(self, mapping: SubjectMapping, maps: np.ndarray) -> np.ndarray:

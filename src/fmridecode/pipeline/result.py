@@ -31,22 +31,30 @@ _PRINTED_ROWS = 18  # with more, the means over subjects are printed, or the bes
 
 @dataclass(eq=False, repr=False)
 class Result(Evaluation):
-    """An evaluation that prints its scores and shows its report in a notebook.
+    """What a command found. It prints its scores, and shows its report in a notebook.
 
     Attributes
     ----------
-    scores, predictions : data frames
+    scores : data frame
+        A row per subject and method, and per region and time where those were given.
+    predictions : data frame
+        A row per tested sample of each of those.
+    tables : dict of data frames
+        Every table by the name of its file, such as ``"group"`` for ``group.tsv``.
     maps : list of BrainMap
+        Each has its `subject`, `kind`, `space` and `values`.
     notes : list of str
         All that was dropped or assumed.
     failures : dict
         Why each subject that could not be decoded was not.
+    settings : dict
+        Every option's value.
     report : Path or None
         The saved page, if there was an output folder.
     model : Template or None
         What `template` or `across` built.
-    by_region, across : Result or None
-        The other analyses of `demo`.
+    across : Result or None
+        The second analysis of `demo`.
     """
 
     report: Path | None = None

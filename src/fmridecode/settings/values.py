@@ -21,10 +21,8 @@ DECODERS = get_args(DecoderName)
 
 
 class Estimator(Protocol):
-    """One with scikit-learn's interface."""
+    """One of scikit-learn's. Checkers cannot see a pipeline's `predict`, so it is not asked for."""
 
-    def fit(self, X: Any, y: Any, /) -> Any: ...
-    def predict(self, X: Any, /) -> Any: ...
     def get_params(self) -> Any: ...
 
 

@@ -27,6 +27,11 @@ def from_arrays(X: Any, rows: Any) -> HeldMaps:
         A row per sample, in the same order, with ``condition`` (or the column named as `target`),
         ``run`` and any others. A ``subject`` column tells subjects apart. Where `X` is a dict, one
         frame without that column describes every subject.
+
+    Returns
+    -------
+    HeldMaps
+        What a command takes as its `input`.
     """
     if not isinstance(X, Mapping):
         images = {"X": _image(X, "X")}
