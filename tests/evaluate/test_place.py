@@ -2,7 +2,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from fmridecode.stats.place import place_control
+from fmridecode.stats.place import _shuffled_blocks, place_control
 
 
 def control(orders):
@@ -39,3 +39,10 @@ def test_random_orders_keep_their_test(rng):
     assert not any(
         control([design() for _ in range(6)]).confounded for design in designs for _ in range(40)
     )
+
+
+def test_orders_that_were_drawn_in_cycles_are_shuffled_in_cycles():
+    runs, ranks = np.repeat([0, 1], 5), np.tile(np.arange(5), 2)
+    cycled, free = np.array([[0, 1, 2, 1, 0, 2, 0, 1, 1, 2], [0, 0, 2, 1, 2, 2, 0, 1, 1, 2]])
+    assert _shuffled_blocks(cycled, runs, ranks).tolist() == [0, 0, 0, 1, 1, 2, 2, 2, 3, 3]
+    assert _shuffled_blocks(free, runs, ranks).tolist() == runs.tolist()

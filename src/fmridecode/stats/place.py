@@ -44,11 +44,11 @@ def place_control(rows: pd.DataFrame, seed: int = 0, known: bool = False) -> Pla
     ranks = np.arange(len(runs)) - np.searchsorted(runs, runs)
     grains = [ranks, _STRETCHES * ranks // np.bincount(runs)[runs], np.minimum(ranks, 1)]
 
-    rng = np.random.default_rng(seed)
+    rng, blocks = np.random.default_rng(seed), _shuffled_blocks(codes, runs, ranks)
     confounded = (
         known
         or _one_order(codes, runs)
-        or any(_beyond_chance(codes, places, runs, groups, rng) for places in grains)
+        or any(_beyond_chance(codes, places, blocks, groups, rng) for places in grains)
     )
     accuracy = max(_accuracy(codes, places, groups) for places in grains)
     return Place(accuracy, 1 / (codes.max() + 1), confounded and groups.max() > 0)
@@ -73,19 +73,29 @@ def _one_order(codes: np.ndarray, runs: np.ndarray) -> bool:
     return bool((len(orders) - 1) * log_orders > -np.log(_LEVEL))
 
 
+def _shuffled_blocks(codes: np.ndarray, runs: np.ndarray, ranks: np.ndarray) -> np.ndarray:
+    """The rows whose order was drawn together: a run, or a cycle through all conditions.
+
+    Orders that are drawn cycle by cycle agree by chance more often than freely drawn ones.
+    """
+    n_classes = codes.max() + 1
+    cycles = np.cumsum(ranks % n_classes == 0) - 1
+    return cycles if np.all(_alike(cycles * n_classes + codes) == 1) else runs
+
+
 def _beyond_chance(
     codes: np.ndarray,
     places: np.ndarray,
-    runs: np.ndarray,
+    blocks: np.ndarray,
     groups: np.ndarray,
     rng: np.random.Generator,
 ) -> bool:
     """Whether the groups agree more than in every draw. Most designs stop after a few."""
     observed = _agreement(codes[None], places, groups)[0]
     # Streaks move whole: where trials come in streaks, neighbouring places agree together.
-    streaks = np.cumsum((np.diff(codes, prepend=-1) != 0) | (np.diff(runs, prepend=-1) != 0)) - 1
+    streaks = np.cumsum((np.diff(codes, prepend=-1) != 0) | (np.diff(blocks, prepend=-1) != 0)) - 1
     for _ in range(_DRAWS // _DRAWS_AT_ONCE):
-        keys = runs + rng.random((_DRAWS_AT_ONCE, streaks[-1] + 1))[:, streaks]
+        keys = blocks + rng.random((_DRAWS_AT_ONCE, streaks[-1] + 1))[:, streaks]
         if (_agreement(codes[keys.argsort(axis=1)], places, groups) >= observed - 1e-9).any():
             return False
     return True
