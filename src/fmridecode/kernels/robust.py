@@ -2,26 +2,19 @@
 
 import numpy as np
 
-from fmridecode.kernels.compiled import kernel
-
 # Active voxels reach two or three times the ninth decile; beyond this a voxel is an artefact.
 OUTLIER_FACTOR = 4.0
 
 
-@kernel
 def tamed_gains(maps: np.ndarray) -> np.ndarray:
     """Per column, the factor that brings a typical voxel's root mean square to one.
 
     Outliers get less, so that they end up typical too. Flat maps get ones.
     """
-    k, p = maps.shape
-    power = np.zeros(p)
-    for row in range(k):
-        for column in range(p):
-            power[column] += np.float64(maps[row, column]) ** 2 / k
+    power = np.einsum("ij,ij->j", maps, maps, dtype=float) / len(maps)
     active = power[power > 0]
     if len(active) == 0:
-        return np.ones(p)
+        return np.ones(len(power))
     place = int(0.9 * (len(active) - 1))
     ceiling = np.partition(active, place)[place] * OUTLIER_FACTOR**2
     typical = active[active <= ceiling].mean()
