@@ -67,8 +67,9 @@ class Finals:
             fits = fits_of(finished, name)
             fits.maps, fits.model = maps, model
         every = [fits_of(finished, method.name) for method in self.methods]
-        # From another process, a map comes with its own copy of the space.
-        maps = [replace(own, space=space) for fits in every for own in fits.maps or ()]
+        for fits in every:  # from another process or a file, a map has its own copy of the space
+            fits.maps = fits.maps and [replace(own, space=space) for own in fits.maps]
+        maps = [own for fits in every for own in fits.maps or ()]
         return maps, every[0].model if self.origin else None
 
     def _fit(self, method: Method, origin: Origin | None, problem: Problem) -> Final:
