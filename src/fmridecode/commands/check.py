@@ -11,6 +11,7 @@ from fmridecode.io.atlases.regions import for_subject, region_files
 from fmridecode.io.header_grids import Grids
 from fmridecode.io.images.files import Image
 from fmridecode.io.images.meshes import with_meshes
+from fmridecode.io.memory import FoundMaps
 from fmridecode.io.selection import Selection
 from fmridecode.pipeline.checking.cost import expected_cost
 from fmridecode.pipeline.checking.inventory import Inventory, describe
@@ -91,6 +92,8 @@ def check(input: Input, **options: Any) -> Inventory:
     spaces = None if raw else {name: grids.of(s.images[0]) for name, s in sound.items()}
     group = [name for name, own in obstacles["across"].items() if not own]
     kind = "BIDS derivative" if study.has_runs else "maps table"
+    if isinstance(given, FoundMaps):
+        kind = "set of first-level results"
     counts = {name: rows["condition"].value_counts() for name, rows in samples.items()}
     if settings.numeric:
         counts = {name: pd.Series({"any value": len(rows)}) for name, rows in samples.items()}

@@ -107,11 +107,10 @@ def within_signal(space: Space, subjects: Sequence[Sequence[Image]], notes: list
                 f"Every voxel is NaN or constant in the maps or volumes from {images[0].path}. "
                 "Decoding needs several that differ."
             )
-    note(
-        notes,
-        f"{NO_MASK}, so all {len(space):,} voxels that vary are used, and "
-        f"{n_voxels - len(space):,} that are NaN or constant are left out. --mask gives one.",
-    )
+    sentence = f"{NO_MASK}, so all {len(space):,} voxels that vary are used"
+    if n_left := n_voxels - len(space):
+        sentence += f", and {n_left:,} that are NaN or constant are left out"
+    note(notes, f"{sentence}. --mask gives one.")
     return space
 
 

@@ -38,7 +38,10 @@ def decoded(evaluation: Evaluation) -> str:
         sentences, own_tests = [_whole(evaluation, rows[0])], _own_tests(evaluation, rows[0])
     subjects, tested = set(scores["subject"]), any(row["p_value"] >= 0 for row in rows)
     if tested and len(subjects) > 1:
-        sentences.append(too_few(len(subjects - confounded_subjects(evaluation))))
+        limit = too_few(len(subjects - confounded_subjects(evaluation)))
+        if limit and not (by_time(evaluation) or by_region(evaluation)):
+            sentences.append("That p-value is a t test's, and assumes normal scores.")
+        sentences.append(limit)
     sentences.append(own_tests)
     if method in forward_methods(evaluation):
         sentences.append(_forward(scores))
