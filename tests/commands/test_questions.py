@@ -8,7 +8,7 @@ from sklearn.metrics import roc_auc_score
 from sklearn.model_selection import LeaveOneGroupOut, cross_val_predict
 
 from benchmarks import designs
-from fmridecode import InputError, from_arrays, within
+from fmridecode import InputError, from_arrays, load, within
 from fmridecode.evaluate.analysis import GAP_SECONDS, Analysis
 
 LINEAR = {"decoder": "linear", "jobs": 1}
@@ -95,6 +95,16 @@ def test_cross_decoding_centres_each_side_and_scores_only_the_tested_rows(rng):
         model = RidgeClassifier().fit(X[train], rows["condition"][train])
         assert found["predicted"].tolist() == model.predict(X[found["sample"]]).tolist()
     assert set(result.predictions["hand"]) == {"1"} and result.scores["p_value"][0] < 0.05
+
+
+def test_a_weaker_side_is_not_all_given_to_the_middle_class(rng, tmp_path):
+    number = np.arange(288)
+    rows = pd.DataFrame({"condition": number % 3, "hand": number // 6 % 2, "run": number // 48})
+    strength = (rows["condition"] - 1) * np.where(rows["hand"], 0.4, 1)
+    X = np.outer(strength, rng.normal(size=100)) + rng.normal(size=(288, 100))
+    result = within(from_arrays(X, rows), tmp_path, train={"hand": 0}, decoder="ensemble", jobs=1)
+    assert result.scores["score"][0] > 0.85
+    assert load(next(tmp_path.rglob("decoder.npz"))).classifier.any_strength
 
 
 def test_an_estimator_predicts_as_in_cross_val_predict(rng):

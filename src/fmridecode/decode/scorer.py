@@ -9,15 +9,23 @@ import scipy
 
 from fmridecode.data.archive import Archive
 
+_STRENGTHS = 2.0 ** np.arange(-2, 2.1, 0.5)
+
 
 @dataclass(frozen=True, eq=False)
 class LinearScorer:
-    """A sample x has the probabilities softmax(sharpness * (weights @ x + intercept))."""
+    """A sample x has the probabilities softmax(sharpness * (weights @ x + intercept)).
+
+    With `any_strength`, samples are centred, and a class's pattern may be g times as strong as it
+    was in training. Its log-likelihood is then g * weights @ x + g**2 * intercept, and g is summed
+    out. Otherwise weaker samples would all go to the class that lies nearest the centre.
+    """
 
     classes_: np.ndarray
     weights: np.ndarray
     intercept: np.ndarray
     sharpness: float
+    any_strength: bool = False
 
     @property
     def n_features_in_(self) -> int:
@@ -26,11 +34,18 @@ class LinearScorer:
     def predict_proba(self, X: np.ndarray) -> np.ndarray:
         weights = self.weights.astype(float)
         # Row by row, so that no sample's rounding depends on those that come with it.
-        scores = np.array([weights @ row for row in X]) + self.intercept
-        return scipy.special.softmax(self.sharpness * scores, axis=1)
+        products = np.array([weights @ row for row in X])
+        if self.any_strength:
+            each = [self.sharpness * (g * products + g**2 * self.intercept) for g in _STRENGTHS]
+            scores = scipy.special.logsumexp(each, axis=0)
+        else:
+            scores = self.sharpness * (products + self.intercept)
+        return scipy.special.softmax(scores, axis=1)
 
     def to_archive(self) -> Archive:
         fields = {"classes": self.classes_.tolist(), "sharpness": self.sharpness}
+        if self.any_strength:
+            fields["any_strength"] = True
         return Archive("linear", fields, {"weights": self.weights, "intercept": self.intercept})
 
     @classmethod
@@ -38,7 +53,8 @@ class LinearScorer:
         classes = np.array(archive.fields["classes"])
         weights = archive.floats("weights", len(classes), None)
         intercept = archive.floats("intercept", len(classes))
-        return cls(classes, weights, intercept, float(archive.fields["sharpness"]))
+        any_strength = bool(archive.fields.get("any_strength"))
+        return cls(classes, weights, intercept, float(archive.fields["sharpness"]), any_strength)
 
 
 def fit_sharpness(held_out: Sequence[tuple[np.ndarray, np.ndarray]]) -> float:

@@ -1,11 +1,12 @@
 """The decoder `ensemble`: a `FacetClassifier`, which also learns from the runs' residuals."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from fmridecode.decode.classifier import WHITENINGS, FacetClassifier
+from fmridecode.decode.scorer import LinearScorer
 from fmridecode.evaluate.analysis import Fold
 from fmridecode.evaluate.methods.base import FinalFit, Method, Outcome, Problem
 from fmridecode.features.maps import Columns
@@ -22,7 +23,7 @@ class Ensemble(Method):
         outcomes = []
         for fold in folds:
             model, columns = self._fit(problem, fold, codes)
-            found = Outcome.of(problem, model.scorer(), columns.values[fold.test])
+            found = Outcome.of(problem, _scorer(model, problem, fold), columns.values[fold.test])
             weights = model.member_weights_
             facet, degree = np.unravel_index(weights.argmax(), weights.shape)
             chosen = {
@@ -38,7 +39,7 @@ class Ensemble(Method):
 
     def refit(self, problem: Problem, whole: Fold) -> FinalFit:
         model, columns = self._fit(problem, whole, problem.partition.codes)
-        return FinalFit(self.name, model.scorer(), columns, facets=model)
+        return FinalFit(self.name, _scorer(model, problem, whole), columns, facets=model)
 
     def suits_threads(self, problem: Problem) -> bool:
         return problem.features.patterns.size > _LARGE_PATTERNS
@@ -53,3 +54,8 @@ class Ensemble(Method):
             columns.values, train, labels, partition.cells[train], columns.noise
         )
         return model, columns
+
+
+def _scorer(model: FacetClassifier, problem: Problem, fold: Fold) -> LinearScorer:
+    """In cross-decoding a pattern may carry over, and its strength not."""
+    return replace(model.scorer(), any_strength=problem.partition.crossed and fold.centred)
