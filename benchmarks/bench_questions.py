@@ -19,6 +19,8 @@ from benchmarks.measure import command, real_data, row, timed
 N_DRAWS = 200
 DECODERS = os.environ.get("DECODERS", "ensemble linear").split()
 PEER_REGIONS = 20
+# The fewest refits that can reach 0.05; the default 199 would take hours. `linear` keeps 1,000.
+_QUICK = {"decoder": DECODERS, "permutations": 19}
 
 
 def _factorial(rng, n_runs=4):
@@ -53,14 +55,14 @@ def nulls():
             )
             rows[subject] = own
         study = fmridecode.from_arrays(X, rows)
-        yield from _rates(name, fmridecode.within(study, decoder=DECODERS, **options).scores)
+        yield from _rates(name, fmridecode.within(study, **_QUICK, **options).scores)
     with tempfile.TemporaryDirectory() as folder:
         for subject in range(N_DRAWS):
             run = designs.timed(
                 rng.permutation(list("AB" * 30)), rng.uniform(3, 8, 60).cumsum(), 1.0
             )
             designs.write_subject(folder, subject, [run], designs.patterns(rng, "AB", 5, True), rng)
-        yield from _rates("One run", fmridecode.within(folder, decoder=DECODERS).scores)
+        yield from _rates("One run", fmridecode.within(folder, **_QUICK).scores)
 
 
 def familywise():
