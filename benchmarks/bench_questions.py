@@ -139,6 +139,47 @@ def regions():
     )
 
 
+def _real_runs(pattern):
+    return [pd.read_csv(path, sep="\t") for path in sorted((real_data() / "events").glob(pattern))]
+
+
+def real_events():
+    """Simulated images under three studies' own events."""
+    rng = np.random.default_rng(6)
+
+    def decoded(name, folder, **question):
+        for own in fmridecode.within(folder, decoder=DECODERS, **question).scores.itertuples():
+            found = f"{own.score:.3f}, where chance is {own.chance:.3f}; p = {own.p_value:.2g}"
+            yield f"| {name}, {own.method} (simulated images) | | | | {found} |"
+
+    with tempfile.TemporaryDirectory() as folder:
+        runs = _real_runs("ds000117/sub-01/*/func/*events.tsv")
+        kinds = designs.patterns(rng, ["FF", "UF", "SF"], 3)
+        labels = pd.concat(runs)["trial_type"].dropna().unique()
+        designs.write_subject(folder, "01", runs, {own: kinds[own[-2:]] for own in labels}, rng)
+        classes = {kind: f"*{kind}" for kind in kinds}
+        yield from decoded("ds000117, three face types", folder, classes=classes)
+    with tempfile.TemporaryDirectory() as folder:
+        evoked = designs.patterns(rng, range(1, 51), 1)
+        for task, strength in ("perception", 1), ("imagery", 0.5):
+            runs = _real_runs(f"ds001246/sub-01/*/func/*{task}_*events.tsv")
+            own = {index: strength * pattern for index, pattern in evoked.items()}
+            designs.write_subject(folder, "01", runs, own, rng, 3.0, task, "category_index")
+        yield from decoded(
+            "ds001246, perception to imagery",
+            folder,
+            target="category_index",
+            where={"event_type": ["stimulus", "imagery"]},
+            train={"task": "perception"},
+            test={"task": "imagery"},
+        )
+    with tempfile.TemporaryDirectory() as folder:
+        runs = _real_runs("ds004192/sub-01/*/func/*events.tsv")
+        evoked = designs.patterns(rng, pd.concat(runs)["test_image_nr"].dropna().unique(), 15)
+        designs.write_subject(folder, "01", runs, evoked, rng, 1.5, column="test_image_nr")
+        yield from decoded("ds004192, repeated images", folder, target="test_image_nr")
+
+
 def region_study(folder, n_subjects=20, n_regions=10):
     """Subjects of Memory's size: 20 runs of 16 trials, and regions of 700 voxels."""
     rng, affine, tables = np.random.default_rng(5), np.diag([2.0, 2, 2, 1]), []
@@ -175,4 +216,4 @@ def study():
     yield row("20 subjects, 10 regions (simulated)", ours.cpu, 200 * peer, remarks)
 
 
-CASES = [nulls, familywise, hands, regions, study]
+CASES = [nulls, familywise, hands, real_events, regions, study]
