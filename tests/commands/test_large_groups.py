@@ -8,7 +8,7 @@ import pytest
 
 import fmridecode
 from fmridecode import InputError
-from fmridecode.align import template
+from fmridecode.align import group
 from fmridecode.data import spill as spill
 
 
@@ -43,7 +43,7 @@ def test_maps_on_disk_are_guarded(cohort, on_disk):
 
 
 def test_a_template_holds_far_less_than_its_subjects(cohort, on_disk, monkeypatch, rng):
-    monkeypatch.setattr(template, "_BATCH_VALUES", 2**16)
+    monkeypatch.setattr(group, "_BATCH_VALUES", 2**16)
     cohort.shape, cohort.n_align = (20, 20, 10), 60
     values, peaks = rng.standard_normal((18, 60, 4000), np.float32), []
     for count in (2, 3, 18):  # the first run loads the kernels

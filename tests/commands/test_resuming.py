@@ -9,7 +9,7 @@ from rich.console import Console
 
 import fmridecode
 from fmridecode import cli
-from fmridecode.evaluate.across.aligning import GroupAligner
+from fmridecode.align.group import GroupAligner
 from fmridecode.parallel import progress
 from fmridecode.pipeline import problems
 from fmridecode.pipeline.cache import archives as packing
@@ -213,7 +213,6 @@ def test_methods_of_across_are_cached_one_by_one(cohort, tmp_path, monkeypatch):
     for method in reversed(methods):
         fmridecode.across(table, method=method, **options)
     monkeypatch.setattr(GroupAligner, "maps", raising(LookupError("aligned again")))
-    monkeypatch.setattr(fmridecode.Template, "fit", raising(LookupError("built again")))
     fmridecode.across(table, tmp_path / "merged", method=methods, **options)
     assert contents(tmp_path / "merged") == contents(tmp_path / "single")
     with pytest.raises(LookupError):

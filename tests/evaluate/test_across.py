@@ -5,13 +5,13 @@ import pandas as pd
 import pytest
 
 import fmridecode
+from fmridecode.align.group import GroupAligner, Target
 from fmridecode.align.methods import method_named
 from fmridecode.align.recipes import Recipe
 from fmridecode.data.atlas import Atlas
 from fmridecode.data.group import Group, Member
 from fmridecode.data.samples import Samples
 from fmridecode.data.space import VolumeSpace
-from fmridecode.evaluate.across.aligning import GroupAligner, Target
 from fmridecode.evaluate.across.scoring import evaluate_across
 
 METHODS = ["anatomical", "pairwise-procrustes", "pairwise-ot", "template-procrustes", "template-ot"]
@@ -73,8 +73,8 @@ def test_grouped_folds_score_and_test_each_subject():
 
 @pytest.mark.parametrize("name", ["template-procrustes", "template-ot"])
 def test_folds_compute_what_the_estimators_do(name):
-    aligner, method = GroupAligner(make_group()), method_named(name)
-    pairs = zip(aligner.units, aligner.group.members, strict=True)
+    aligner, method = GroupAligner.of(group := make_group()), method_named(name)
+    pairs = zip(aligner.units, group.members, strict=True)
     sets = [(u.normalise(m.alignment), u.normalise(m.decoded.values)) for u, m in pairs]
     grams = aligner.products(
         "", Recipe.of(method), [Target((s,)) for s in range(4)] + [Target((0, 1, 2, 3))]
@@ -98,7 +98,7 @@ def test_a_strict_template_ignores_the_test_subject():
     other.members[3].alignment[:] = other.members[3].alignment[::-1]
     targets = [Target((0, 1, 2)), Target((0, 1, 2, 3))]
     grams = [
-        GroupAligner(g).products("", Recipe.of(method_named("template-ot")), targets)
+        GroupAligner.of(g).products("", Recipe.of(method_named("template-ot")), targets)
         for g in (group, other)
     ]
     change = np.abs(grams[0] - grams[1])[:, :18, :18].max(axis=(1, 2))

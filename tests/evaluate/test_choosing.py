@@ -3,20 +3,19 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 import pytest
+from scipy import stats
 
 from fmridecode.align.blend import BUILDER
+from fmridecode.align.group import GroupAligner, Target
 from fmridecode.align.recipes import candidates
-from fmridecode.commands.template import build_template
 from fmridecode.data.atlas import Atlas
 from fmridecode.data.group import Group, Member
 from fmridecode.data.samples import Samples
 from fmridecode.data.space import VolumeSpace
 from fmridecode.evaluate.across import choosing
-from fmridecode.evaluate.across.aligning import GroupAligner, Target
-from fmridecode.evaluate.across.choosing import AUTO, Chooser, chosen_recipe
+from fmridecode.evaluate.across.choosing import AUTO, Chooser
 from fmridecode.evaluate.across.scoring import evaluate_across
-from fmridecode.models.decoding_template import DecodingTemplate
-from fmridecode.settings.commands import AcrossSettings, resolve
+from fmridecode.log import facts
 
 SPACE = VolumeSpace.from_mask(np.ones((3, 4, 4)), 3 * np.eye(4))
 
@@ -51,7 +50,7 @@ def test_the_decoded_maps_decide_whether_to_align(rng, shuffled, best):
 
 def test_a_test_subjects_labels_change_neither_the_choice_nor_their_predictions(rng):
     group = make_group(rng, True, noise=6)  # so that the choice is a close one
-    chooser, train = Chooser(GroupAligner(group), AUTO), np.arange(48) >= 8
+    chooser, train = Chooser(group, GroupAligner.of(group), AUTO), np.arange(48) >= 8
     losses = chooser.losses(labels_of(group), train)
     before = evaluate_across(group, [AUTO], True, permutations=0).predictions
     group.members[0].decoded.rows["condition"] = list("zzstuvwx")
@@ -74,7 +73,7 @@ def test_the_groups_test_chooses_again_for_every_relabelling(rng, monkeypatch):
 
 
 def test_blends_are_tried_as_they_are_then_used(rng):
-    aligner, target = GroupAligner(make_group(rng, True)), Target((0, 1, 2, 3))
+    aligner, target = GroupAligner.of(make_group(rng, True)), Target((0, 1, 2, 3))
     recipes = [recipe for recipe in candidates(True).values() if recipe.builder is BUILDER]
     tried = aligner.blend_products("", [recipe.method for recipe in recipes], target)
     used = [aligner.products("", recipe, [target])[0] for recipe in recipes]
@@ -85,18 +84,21 @@ def test_a_large_group_is_sampled_with_its_own_labels(rng, monkeypatch):
     monkeypatch.setattr(choosing, "_MOST_SUBJECTS", 6)
     monkeypatch.setattr(choosing, "_MOST_MAPS", 30)
     group = make_group(rng, False, n_subjects=8)
-    found = evaluate_across(group, [AUTO], True, permutations=0, n_folds=2)
-    assert chosen_recipe(group, found.notes).method.shares == (0, 0)
+    found = evaluate_across(group, [AUTO], True, permutations=0, n_folds=2, saved=AUTO)
+    assert found.model.method_.shares == (0, 0)
 
 
 @pytest.mark.parametrize("shuffled", [False, True])
 def test_the_saved_model_takes_the_groups_choice(rng, shuffled):
     whole = make_group(rng, shuffled, noise=1, n_subjects=7)
     group, new = replace(whole, members=whole.members[:6]), whole.members[6]
-    recipe = chosen_recipe(group, evaluate_across(group, [AUTO], True, permutations=0).notes)
-    model = build_template(DecodingTemplate, group, AUTO, resolve(AcrossSettings, {}), True, recipe)
-    model = DecodingTemplate.from_archive(model.fit_decoder(group, "blend").to_archive())
-    assert repr(model.method_) == repr(recipe.method)
+    found = evaluate_across(group, [AUTO], True, permutations=0, saved=AUTO)
+    model, (chosen,) = found.model, facts(found.notes, "chosen_blend")
+    assert repr(model.method_) == repr(candidates(True)[chosen].method)
+    # The members, carried as newcomers would be, give the group map that was reported.
+    carried = [model._aligned(model.align(m.alignment), m.decoded.values) for m in group.members]
+    t = stats.ttest_1samp(carried, 0).statistic
+    np.testing.assert_allclose(t, found.maps[0].values, rtol=0.02, atol=0.02)
     assert model.predict(model.align(new.alignment), new.decoded.values).tolist() == [*"stuvwxyz"]
 
 
@@ -108,4 +110,4 @@ def test_few_alignment_maps_are_tried_only_if_they_show_the_conditions(rng, cond
         for member in group.members
     ]
     group = replace(group, members=members, conditions=list(conditions))
-    assert (len(Chooser(GroupAligner(group), AUTO).recipes) > 1) == searched
+    assert (len(Chooser(group, GroupAligner.of(group), AUTO).recipes) > 1) == searched

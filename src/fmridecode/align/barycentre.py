@@ -30,14 +30,18 @@ def barycentre(
     sides: Sequence[Any],
     max_rounds: int = MAX_ROUNDS,
     tol: float = TOLERANCE,
+    seeded: bool = False,
 ) -> Barycentre:
     """Start from the mean; align every subject to it and average, until it stops moving.
+
+    Where voxels do not correspond, each subject matches its own part of the mean, and the rounds
+    never leave it. A `seeded` template starts from the first subject instead.
 
     Averaging shrinks a template, so each round restores the subjects' typical norm. A step
     within `tol` still moves it by sqrt(2 tol), so the rounds' mappings may err by `tol`.
     """
     anchor = float(np.sqrt(np.mean([np.vdot(maps, maps) for maps in subjects])))
-    direction = _unit(sum(subjects[1:], subjects[0]))
+    direction = _unit(subjects[0] if seeded else sum(subjects[1:], subjects[0]))
     n_rounds, residual = 0, np.inf
     while n_rounds < max_rounds and residual > tol:
         total = method.aligned_sum(subjects, sides, method.side(direction * anchor), tol)

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+from fmridecode.align.barycentre import MAX_ROUNDS, TOLERANCE
 from fmridecode.align.base import Alignment
 from fmridecode.align.blend import BUILDER, LOCALITIES, Blend
 from fmridecode.align.methods import method_named
@@ -11,10 +12,16 @@ _REGRESSION_SHARES = (0.0, 0.3, 0.5, 0.7, 0.9)
 
 @dataclass(frozen=True, eq=False)
 class Recipe:
-    """`builder` makes the template, and `method` carries each subject into it."""
+    """`builder` makes the template, and `method` carries each subject into it.
+
+    The other fields are those of `barycentre`.
+    """
 
     builder: Alignment
     method: Alignment
+    seeded: bool = False
+    max_rounds: int = MAX_ROUNDS
+    tol: float = TOLERANCE
 
     @classmethod
     def of(cls, method: Alignment) -> "Recipe":
@@ -35,4 +42,8 @@ def candidates(has_coordinates: bool) -> dict[str, Recipe]:
         recipes |= {blend.in_words(): Recipe(BUILDER, blend) for blend in blends}
     for name in ("template-ot", "template-ridge", "template-procrustes"):
         recipes[f"{name} alone"] = Recipe.of(method_named(name))
+    transport = method_named("template-ot")
+    recipes["transport to a template that starts from one subject"] = Recipe(
+        transport, transport, seeded=True
+    )
     return recipes

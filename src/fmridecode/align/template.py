@@ -1,7 +1,6 @@
 """A functional template of a group, and the mapping of any subject into it."""
 
 from dataclasses import dataclass
-from functools import partial
 from pathlib import Path
 from typing import Any, Self
 
@@ -9,26 +8,18 @@ import numpy as np
 from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted
 
-from fmridecode.align.barycentre import MAX_ROUNDS, TOLERANCE, Barycentre, barycentre
+from fmridecode.align.barycentre import MAX_ROUNDS, TOLERANCE
 from fmridecode.align.base import Alignment, Mapping, as_maps, paired_maps
+from fmridecode.align.group import GroupAligner, Target
 from fmridecode.align.methods import CLASSES
 from fmridecode.align.parcels import check_parcels, split_in_space
-from fmridecode.align.piecewise import (
-    BATCH_COLUMNS,
-    Batch,
-    Piecewise,
-    batches,
-    omissions,
-    sampled_parcels,
-)
+from fmridecode.align.piecewise import Piecewise, omissions
+from fmridecode.align.recipes import Recipe
 from fmridecode.align.units import Convention, Units, median_image
 from fmridecode.data.archive import Archive
 from fmridecode.data.space import Space
 from fmridecode.data.space_archive import space_from_archive
 from fmridecode.errors import InputError
-from fmridecode.parallel import spread
-
-_BATCH_VALUES = 2**22  # of all subjects together, so a larger group takes fewer parcels at a time
 
 
 @dataclass(frozen=True, eq=False)
@@ -114,8 +105,8 @@ class Template(BaseEstimator):
         -------
         self
         """
-        self.notes_: list[str] = []
-        labels = split_in_space(check_parcels(self.parcels), space, self.notes_)
+        notes: list[str] = []
+        labels = split_in_space(check_parcels(self.parcels), space, notes)
         subjects = paired_maps(subjects, len(labels))
         inside, total = labels != 0, np.zeros(subjects[0].shape, subjects[0].dtype)
         for maps in map(np.asarray, subjects):
@@ -123,40 +114,33 @@ class Template(BaseEstimator):
             total += maps
         if len(subjects[0]) < 2 or not inside.any():
             raise InputError("A template needs 2 maps or more, and voxels that are free of NaN.")
-        self.parcels_, columns = labels * inside, np.flatnonzero(inside)
-        units = [Units.of(maps.take(columns, axis=1)) for maps in subjects]
-        self.convention_ = Convention.of(units)
-        for subject, centred in enumerate(units):
-            units[subject] = self.convention_.units(centred)
+        aligner = GroupAligner(subjects, [total[:0]] * len(subjects), labels * inside, space)
+        method = aligner.tuned(self.method)
+        self.fit_group(aligner, Recipe(method, method, max_rounds=self.max_rounds, tol=self.tol))
+        self.template_[:, ~inside] = total[:, ~inside] / len(subjects)
+        notes += omissions(0, int(np.count_nonzero(labels != self.parcels_)), 0)
+        self.notes_: list[str] = notes + method.describe()
+        return self
+
+    def fit_group(
+        self, aligner: GroupAligner, recipe: Recipe, title: str = "Building the template"
+    ) -> np.ndarray:
+        """Become the template of all the aligner's subjects. Returns their decoded maps in it."""
+        units = aligner.units
+        carried, found = aligner.maps(title, recipe, Target(tuple(range(len(units)))))
         gain = np.median([np.median(own.gains) for own in units])
         baseline = median_image(units, lambda own: own.baseline * own.gains) / gain
         self.units_ = Units(baseline, np.full_like(baseline, gain))
-
-        def maps_at(chosen: np.ndarray) -> list[np.ndarray]:
-            pairs = zip(units, (m.take(columns[chosen], axis=1) for m in subjects), strict=True)
-            return [own.subset(chosen).normalise(part) for own, part in pairs]
-
-        self.space_ = space
-        places = self._coordinates(inside)
-        self.method_ = self.method.tuned(sampled_parcels(labels[inside], places, maps_at))
-        width = min(BATCH_COLUMNS, _BATCH_VALUES // (len(subjects) * len(total)))
-        work = list(batches(labels[inside], places, max(width, 1)))
-        fit = partial(_fit_batch, self.method_, self.max_rounds, self.tol)
-        fitted = spread(fit, work, "Building the template", lambda b: (b, maps_at(b.columns)))
-        parcels = [parcel for found in fitted for parcel in found]
-        order = np.argsort(np.concatenate([batch.columns for batch in work]))
-        self.template_ = total / len(subjects)
-        self.template_[:, inside] = self.units_.restore(
-            np.hstack([p.maps for p in parcels])[:, order]
-        )
-        self.n_iter_ = max(parcel.n_rounds for parcel in parcels)
-        self.residual_ = max(parcel.residual for parcel in parcels)
-        self.notes_ += omissions(0, int(np.count_nonzero(labels != self.parcels_)), 0)
-        self.notes_ += self.method_.describe()
+        self.convention_, self.method_ = aligner.convention, recipe.method
+        self.parcels_, self.space_ = aligner.parcels, aligner.space
+        self.template_ = np.zeros((len(found.maps), len(self.parcels_)), found.maps.dtype)
+        self.template_[:, self.parcels_ != 0] = self.units_.restore(found.maps)
+        self.n_iter_, self.residual_ = found.n_rounds, found.residual
+        self.notes_ = []
         self.conditions_: list[str] | None = None
         self.targets_: np.ndarray | None = None
         self.settings_: dict[str, Any] = {}
-        return self
+        return carried
 
     def align(self, subject: Any) -> SubjectMapping:
         """Fit a subject's alignment maps to the template.
@@ -243,14 +227,3 @@ class Template(BaseEstimator):
 
 
 _PLAIN_FIELDS = ("conditions", "settings", "notes", "n_iter", "residual")
-
-
-def _fit_batch(
-    method: Alignment, max_rounds: int, tol: float, work: tuple[Batch, list[np.ndarray]]
-) -> list[Barycentre]:
-    batch, subjects = work
-    found = []
-    for parcel, placed in batch.placed(method):
-        own = [np.ascontiguousarray(maps[:, parcel]) for maps in subjects]
-        found.append(barycentre(placed, own, list(map(placed.side, own)), max_rounds, tol))
-    return found

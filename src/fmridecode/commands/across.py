@@ -8,17 +8,15 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from fmridecode.commands.template import MODEL_FILE, build_template
-from fmridecode.data.archive import Archive
+from fmridecode.commands.template import MODEL_FILE, model_settings
 from fmridecode.data.group import Group
 from fmridecode.errors import InputError
-from fmridecode.evaluate.across.choosing import chosen_recipe
-from fmridecode.evaluate.across.scoring import evaluate_across
+from fmridecode.evaluate.across.choosing import AUTO
+from fmridecode.evaluate.across.scoring import WithModel, evaluate_across
 from fmridecode.evaluate.comparisons import BASELINE
 from fmridecode.evaluate.result import Evaluation
 from fmridecode.features.trials import find_trials
 from fmridecode.log import Note
-from fmridecode.models.decoding_template import DecodingTemplate
 from fmridecode.parallel import workers
 from fmridecode.pipeline.cache.digests import fingerprint
 from fmridecode.pipeline.cache.store import Cache, open_cache
@@ -26,7 +24,7 @@ from fmridecode.pipeline.group.cohort import lacks_alignment_maps
 from fmridecode.pipeline.group.pairing import NO_ALIGNMENT_MAPS
 from fmridecode.pipeline.group.reading import read_group
 from fmridecode.pipeline.inputs import Input, open_input
-from fmridecode.pipeline.outputs.folder import open_outputs
+from fmridecode.pipeline.outputs.folder import Outputs, open_outputs
 from fmridecode.pipeline.result import Result, finish
 from fmridecode.settings.commands import AcrossSettings, resolve
 from fmridecode.settings.options import PathLike
@@ -76,6 +74,7 @@ def across(input: Input, out: PathLike | None = None, **options: Any) -> Result:
                 *tests,
                 settings.folds,
                 remember,
+                _saved_method(settings),
             )
             if place is not None and confounded:
                 _lead_with(place, evaluation)
@@ -91,14 +90,10 @@ def across(input: Input, out: PathLike | None = None, **options: Any) -> Result:
                 )
             evaluation.notes[:0] = notes
             evaluation.failures, evaluation.simulated = failures, study.simulated
-            model = _saved_model(group, settings, evaluation, remember)
-            if model is not None and outputs is not None:
-                outputs.write(MODEL_FILE, model.to_bytes())
+            _save_model(group, settings, evaluation, outputs)
             if cache is not None:
                 cache.tidy()
-            result = finish(evaluation, settings, outputs)
-    result.model = None if model is None else DecodingTemplate.from_archive(model)
-    return result
+            return finish(evaluation, settings, outputs)
 
 
 def _unaligned(settings: AcrossSettings, notes: list[str]) -> AcrossSettings:
@@ -150,25 +145,23 @@ def _remembering(
     return lambda name, work: cache.remember(key_of("across", data, name), name, work)
 
 
-def _saved_model(
-    group: Group, settings: AcrossSettings, evaluation: Evaluation, remember: Remember
-) -> Archive | None:
+def _saved_method(settings: AcrossSettings) -> str | None:
     """Chosen by name, since picking the best score would inflate it."""
-    templates = [name for name in settings.method if name.startswith("template")]
-    if not templates:
+    templates = (name for name in settings.method if name.startswith("template"))
+    return AUTO if AUTO in settings.method else next(templates, None)
+
+
+def _save_model(
+    group: Group, settings: AcrossSettings, evaluation: WithModel, outputs: Outputs | None
+) -> None:
+    method, model = _saved_method(settings), evaluation.model
+    if method is None or model is None:
         evaluation.notes.append(f"No template method was run, so there is no {MODEL_FILE}.")
-        return None
-    method = "template-auto" if "template-auto" in templates else templates[0]
+        return
     evaluation.notes.append(
         f"The model for new people ({MODEL_FILE}) is {method} with its decoder, fitted on all "
         f"{len(group.members)} subjects."
     )
-
-    def build() -> Archive:
-        recipe = chosen_recipe(group, evaluation.notes)
-        model = build_template(
-            DecodingTemplate, group, method, settings, evaluation.simulated, recipe
-        )
-        return model.fit_decoder(group, settings.classifier).to_archive()
-
-    return remember(f"The model of {method}", build)
+    model.settings_ = model_settings(group, method, settings, evaluation.simulated)
+    if outputs is not None:
+        outputs.write(MODEL_FILE, model.to_archive().to_bytes())

@@ -1,10 +1,9 @@
 """The `template` command: build a group's functional template, and save it."""
 
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 from fmridecode.align.methods import method_named
-from fmridecode.align.recipes import Recipe
 from fmridecode.align.template import Template
 from fmridecode.data.group import Group
 from fmridecode.data.question import Question
@@ -20,7 +19,6 @@ from fmridecode.settings.options import PathLike
 from fmridecode.settings.signatures import takes
 
 MODEL_FILE = "template.npz"
-Built = TypeVar("Built", bound=Template)
 
 
 @takes(TemplateSettings)
@@ -44,7 +42,11 @@ def template(input: Input, out: PathLike | None = None, **options: Any) -> Resul
         study = open_input(input, settings, outputs)
         with workers(settings.jobs, settings.scheduler):
             group, notes, failures = read_group(study, settings, decoding=False)
-            model = build_template(Template, group, settings.method, settings, study.simulated)
+            method = method_named(settings.method, group.repeats_conditions)
+            model = Template(method, group.atlas.labels)
+            model.fit([member.alignment for member in group.members], group.space)
+            model.conditions_, model.targets_ = group.conditions, group.targets
+            model.settings_ = model_settings(group, settings.method, settings, study.simulated)
             notes += model.notes_
             notes.append(
                 f"Built from {len(group.members)} subjects with {settings.method}, in "
@@ -65,31 +67,13 @@ def template(input: Input, out: PathLike | None = None, **options: Any) -> Resul
     return result
 
 
-def build_template(
-    kind: type[Built],
-    group: Group,
-    method: str,
-    settings: RegionSettings,
-    simulated: bool,
-    recipe: Recipe | None = None,
-) -> Built:
-    """Without a `recipe`, the method takes its settings from the alignment maps."""
-    builder = recipe.builder if recipe else method_named(method, group.repeats_conditions)
-    model = kind(builder, group.atlas.labels)
-    model.fit([member.alignment for member in group.members], group.space)
-    if recipe is not None:
-        model.notes_ = [note for note in model.notes_ if note not in builder.describe()]
-        model.method = model.method_ = recipe.method
-    model.conditions_, model.targets_ = group.conditions, group.targets
-    about = {"method": method, "n_subjects": len(group.members), "simulated": simulated}
-    about["run_maps"] = "beta"
-    model.settings_ = _portable(settings) | about
-    return model
-
-
-def _portable(settings: RegionSettings) -> dict[str, Any]:
+def model_settings(
+    group: Group, method: str, settings: RegionSettings, simulated: bool
+) -> dict[str, Any]:
     """A model file is passed on, so it names no subject and no folder."""
     record = settings.record()
     kept = {name: record[name] for name in ("task", "space", "confounds", "high_pass")}
     kept["question"] = Question.from_record(record).record()
-    return kept | {name: record[name] and Path(record[name]).name for name in ("mask", "atlas")}
+    kept |= {name: record[name] and Path(record[name]).name for name in ("mask", "atlas")}
+    about = {"method": method, "n_subjects": len(group.members), "simulated": simulated}
+    return kept | about | {"run_maps": "beta"}

@@ -4,17 +4,15 @@ from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
-import pandas as pd
 
 from fmridecode.align.base import as_maps
 from fmridecode.align.template import SubjectMapping, Template
 from fmridecode.data.archive import Archive
-from fmridecode.data.group import Group, Member
+from fmridecode.data.group import Group
 from fmridecode.decode.group import INNER_FOLDS, GroupDecoder, centre_amounts, submatrix
 from fmridecode.decode.scorer import LinearScorer, fit_sharpness
 from fmridecode.decode.splits import deal_groups, usable_folds
 from fmridecode.models import fingerprints
-from fmridecode.parallel import spread
 
 
 class DecodingTemplate(Template):
@@ -34,29 +32,15 @@ class DecodingTemplate(Template):
     def classes_(self) -> np.ndarray:
         return self.scorer_.classes_
 
-    def fit_decoder(self, group: Group, classifier: str) -> Self:
-        """Carry every member into the fitted template as a newcomer would be, and train there."""
-        rows = pd.concat([member.decoded.rows for member in group.members], ignore_index=True)
-        owners, labels = pd.factorize(rows["subject"])[0], rows["condition"].to_numpy(str)
-
-        def loaded(member: Member) -> tuple[np.ndarray, np.ndarray]:
-            return np.asarray(member.alignment), member.decoded.values
-
-        def carried(own: tuple[np.ndarray, np.ndarray]) -> np.ndarray:
-            return self._aligned(self.align(own[0]), own[1])
-
-        maps = np.empty((len(rows), np.count_nonzero(self.parcels_)), np.float32)
-        for owner, part in enumerate(spread(carried, group.members, "The group's decoder", loaded)):
-            maps[owners == owner] = part
-        gram = maps @ maps.T
-        unitless = self.targets_ is not None
-        decoder = GroupDecoder.fit(gram, labels, owners, classifier, unitless)
-        sharpness = 1.0 if classifier == "blend" else _svm_sharpness(gram, labels, owners, unitless)
+    def keep_decoder(
+        self, decoder: GroupDecoder, sharpness: float, maps: np.ndarray, group: Group
+    ) -> None:
+        """Take the decoder that was trained on `maps`, which `fit_group` gave for the `group`."""
         self.centre_, weights = decoder.centre @ maps, decoder.coef.T @ maps
         self.scorer_ = LinearScorer(decoder.classes, weights, decoder.intercept, sharpness)
         prints = [fingerprints.of_maps(member.as_read) for member in group.members]
         self.fingerprints_ = np.vstack(prints)
-        return self
+        self.conditions_, self.targets_ = group.conditions, group.targets
 
     def predict_proba(self, mapping: SubjectMapping, maps: Any) -> np.ndarray:
         """Each class's probability.
@@ -123,7 +107,7 @@ class DecodingTemplate(Template):
         return self
 
 
-def _svm_sharpness(
+def svm_sharpness(
     gram: np.ndarray, labels: np.ndarray, owners: np.ndarray, unitless: bool
 ) -> float:
     """The blend's scores are log-probabilities already; an SVM's are scaled on other subjects."""

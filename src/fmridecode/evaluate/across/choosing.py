@@ -14,14 +14,14 @@ from typing import Self
 import numpy as np
 
 from fmridecode.align.blend import BUILDER, Blend
+from fmridecode.align.group import GroupAligner, Target
 from fmridecode.align.matching import LEAST_MAPS
 from fmridecode.align.methods import method_named
 from fmridecode.align.recipes import Recipe, candidates
 from fmridecode.data.group import Group
 from fmridecode.decode.group import INNER_FOLDS, submatrix
-from fmridecode.evaluate.across.aligning import GroupAligner, Target
 from fmridecode.evaluate.comparisons import BASELINE
-from fmridecode.log import Note, facts
+from fmridecode.log import Note
 
 AUTO = "template-auto"
 _LEAST_SUBJECTS = 3  # one to test, one to hold out and one to train on
@@ -71,12 +71,11 @@ class _Trial:
 class Chooser:
     """A method's recipes, and the choice among them. Only `template-auto` has more than one."""
 
-    def __init__(self, aligner: GroupAligner, name: str) -> None:
-        group = aligner.group
+    def __init__(self, group: Group, aligner: GroupAligner, name: str) -> None:
         self.recipes: list[Recipe | None] = [None]
         self._names: list[str] = []
         self._trials: list[_Trial] = []
-        self._notes: list[str] = []
+        self.notes: list[str] = []
         # A handful of maps tell of other conditions too little to be worth the search.
         may_help = len(group.conditions) >= LEAST_MAPS or group.repeats_conditions
         if name == AUTO and may_help and len(group.members) >= _LEAST_SUBJECTS:
@@ -85,7 +84,7 @@ class Chooser:
             self._trials = _trials(group, list(offered.values()))
         elif name != BASELINE:
             method = aligner.tuned(method_named(name, group.repeats_conditions))
-            self.recipes, self._notes = [Recipe.of(method)], method.describe()
+            self.recipes, self.notes = [Recipe.of(method)], method.describe()
 
     def choose(self, labels: np.ndarray, train: np.ndarray) -> int:
         """The best recipe's place. Only the labels of the rows in the mask `train` count."""
@@ -93,7 +92,7 @@ class Chooser:
 
     def describe(self, overall: int, by_fold: Sequence[int]) -> list[str]:
         if not self._trials:
-            return self._notes
+            return self.notes
         counts = Counter(self._names[place] for place in by_fold).most_common()
         listed = "; ".join(f"{name} ({count})" for name, count in counts)
         best = self._names[overall]
@@ -115,15 +114,9 @@ class Chooser:
         return losses.min(axis=0)
 
 
-def chosen_recipe(group: Group, notes: Sequence[str]) -> Recipe | None:
-    """What all subjects together chose for `template-auto`, if the notes tell of such a choice."""
-    chosen = facts(notes, "chosen_blend")
-    return candidates(group.space.has_coordinates)[chosen[0]] if chosen else None
-
-
 def _trials(group: Group, recipes: Sequence[Recipe]) -> list[_Trial]:
     sample, rows = _sample(group)
-    aligner, title = GroupAligner(sample), "Choosing the blend"
+    aligner, title = GroupAligner.of(sample), "Choosing the blend"
     dealt = np.arange(len(sample.members)) % INNER_FOLDS
     folds = np.repeat(dealt, [len(member.decoded.values) for member in sample.members])
     targets = [Target(tuple(np.flatnonzero(dealt != f).tolist())) for f in range(INNER_FOLDS)]

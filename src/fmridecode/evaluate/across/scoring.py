@@ -2,24 +2,27 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from functools import partial, reduce
+from functools import lru_cache, partial, reduce
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from fmridecode.align.base import is_flat
+from fmridecode.align.group import GroupAligner, Target
 from fmridecode.align.units import Units
+from fmridecode.data.archive import Archive
 from fmridecode.data.group import Group
 from fmridecode.decode.group import GroupDecoder, quietest_centre, submatrix
 from fmridecode.decode.limits import check_map_count
 from fmridecode.errors import InputError
-from fmridecode.evaluate.across.aligning import GroupAligner, Target
 from fmridecode.evaluate.across.choosing import Chooser
 from fmridecode.evaluate.across.clusters import cluster_table
 from fmridecode.evaluate.across.permutations import AcrossTests
 from fmridecode.evaluate.comparisons import BASELINE, REFERENCE, paired_tests
 from fmridecode.evaluate.metrics import score_table
 from fmridecode.evaluate.result import BrainMap, Evaluation
+from fmridecode.models.decoding_template import DecodingTemplate, svm_sharpness
 from fmridecode.parallel import each, spread
 from fmridecode.stats.null import Null
 from fmridecode.stats.subject_folds import deal, fold_notes
@@ -41,6 +44,23 @@ class _Split:
     test: np.ndarray
 
 
+@dataclass(eq=False)
+class WithModel(Evaluation):
+    model: DecodingTemplate | None = None
+
+
+@dataclass(frozen=True, eq=False)
+class _Whole:
+    """One method on all subjects: what the group maps show, and what is saved."""
+
+    chooser: Chooser
+    choice: int
+    target: Target
+    gram: np.ndarray
+    maps: list[BrainMap]
+    model: DecodingTemplate | None
+
+
 def evaluate_across(
     group: Group,
     methods: Sequence[str],
@@ -49,50 +69,69 @@ def evaluate_across(
     permutations: int | None = None,
     seed: int = 0,
     n_folds: int | None = None,
-    remember: Callable[[str, Callable[[], Scored]], Scored] = lambda name, score: score(),
-) -> Evaluation:
+    remember: Callable[[str, Callable[[], Any]], Any] = lambda name, work: work(),
+    saved: str | None = None,
+) -> WithModel:
     """Score `methods` on the same folds. Unless `strict`, the test subjects are in the template.
 
-    Without `n_folds`, each subject is a fold.
-    `remember(name, score)` may answer with what `score()` gave earlier, so methods share nothing
+    Without `n_folds`, each subject is a fold. `saved` names the template method of the model.
+    `remember(name, work)` may answer with what `work()` gave earlier, so methods share nothing
     that changes their results.
     """
     rows = pd.concat([member.decoded.rows for member in group.members], ignore_index=True)
     check_map_count(len(rows))
     owners, labels = pd.factorize(rows["subject"])[0], rows["condition"].to_numpy(str)
-    aligner, evaluation = GroupAligner(group), Evaluation("across", notes=_unaligned(group))
+    aligner, evaluation = GroupAligner.of(group), WithModel("across", notes=_unaligned(group))
     dealt = deal(len(group.members), n_folds)
     evaluation.notes += fold_notes(len(dealt), n_folds)
-    train = partial(GroupDecoder.fit, classifier=classifier, unitless=group.targets is not None)
+    unitless = group.targets is not None
+    train = partial(GroupDecoder.fit, classifier=classifier, unitless=unitless)
     classes = np.unique(labels)
     evidence, fit = {}, partial(_fold, owners, train, classes)
     tests = AcrossTests(rows, permutations, seed)
 
-    def score(name: str) -> Scored:
-        chooser = Chooser(aligner, name)
-        overall = chooser.choose(labels, np.ones(len(labels), bool))
-        everyone = tuple(range(len(group.members)))
+    @lru_cache(maxsize=1)
+    def on_everyone(name: str) -> _Whole:
+        chooser = Chooser(group, aligner, name)
+        choice = chooser.choose(labels, np.ones(len(labels), bool))
+        recipe, model = chooser.recipes[choice], None
         # Pairwise methods have no common space, so their group maps are in the first subject's.
-        whole = Target((0,) if name.startswith("pairwise") else everyone)
-        splits = _splits(name, dealt, owners, strict)
-        maps = np.empty((len(rows), len(group.space)), np.float32)
-        for columns, part in aligner.maps(name, chooser.recipes[overall], whole):
-            maps[:, columns] = part
+        target = Target((0,) if name.startswith("pairwise") else tuple(range(len(dealt))))
+        if name == saved and recipe is not None:
+            model = DecodingTemplate(recipe.method, group.atlas.labels)
+            maps = model.fit_group(aligner, recipe, name)
+        else:
+            maps = aligner.maps(name, recipe, target)[0]
         gram = _gram(maps)
         decoder = train(gram, labels, owners)
+        if model is not None:
+            sharpness = svm_sharpness(gram, labels, owners, unitless) if classifier == "svm" else 1
+            model.keep_decoder(decoder, sharpness, maps, group)
+            model.notes_ += chooser.notes
         group_maps = _group_maps(name, group, maps, decoder, rows)
-        del maps
-        folds = _Folds(aligner, name, chooser, splits, {overall: {whole: gram}})
+        return _Whole(chooser, choice, target, gram, group_maps, model)
+
+    def archived(name: str) -> Archive | None:
+        model = on_everyone(name).model
+        return None if model is None else model.to_archive()
+
+    def score(name: str) -> Scored:
+        whole, splits = on_everyone(name), _splits(name, dealt, owners, strict)
+        known = {whole.choice: {whole.target: whole.gram}}
+        folds = _Folds(aligner, name, whole.chooser, splits, known)
         found = folds.outcomes(fit, labels[None])[0]
         refit = partial(folds.outcomes, partial(_winners, classes, fit))
         null = tests.refitted(classes[found.argmax(axis=1)], refit)
-        notes = chooser.describe(overall, folds.choices(labels))
-        return found, null, Evaluation(name, {}, group_maps, notes)
+        notes = whole.chooser.describe(whole.choice, folds.choices(labels))
+        return found, null, Evaluation(name, {}, whole.maps, notes)
 
     for name in (name for name in methods if name != REFERENCE):
         evidence[name], null, described_by = remember(name, partial(score, name))
         tests.group_nulls |= {name: null} if null else {}
         evaluation.extend(described_by)
+        if name == saved:
+            archive = remember(f"The model of {name}", partial(archived, name))
+            evaluation.model = DecodingTemplate.from_archive(archive)
     if set(labels) <= set(group.conditions):
         evidence[REFERENCE] = _own_maps(group, aligner.units, classes)
     elif REFERENCE in methods and not evidence:
