@@ -3,6 +3,7 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 import pytest
+from scipy import stats
 
 import fmridecode
 from fmridecode.align.group import GroupAligner, Target
@@ -91,6 +92,22 @@ def test_folds_compute_what_the_estimators_do(name):
     )
     template = fmridecode.Template(method, PARCELS).fit([x for x, _ in sets])
     assert close(grams[4], [template.align(x).transform(z) for x, z in sets])
+
+
+def test_several_parcellations_are_saved_as_they_were_scored():
+    group, name = make_group(), "template-ridge"
+    one, three = (
+        evaluate_across(group, [name], True, permutations=0, saved=name, parcellations=count)
+        for count in (1, 3)
+    )
+    labels = np.vstack([PARCELS, three.model.other_parcels_])
+    assert len({(row[:, None] == row).tobytes() for row in labels}) == 3
+    carried = [three.model.align(m.alignment).transform(m.decoded.values) for m in group.members]
+    t = stats.ttest_1samp(three.model.units_.normalise(np.array(carried)), 0).statistic
+    np.testing.assert_allclose(t, three.maps[0].values, rtol=0.01, atol=0.01)
+    assert not np.allclose(t, one.maps[0].values, rtol=0.1)
+    with pytest.raises(fmridecode.InputError, match="coordinates"):
+        fmridecode.Template(method_named(name), PARCELS, parcellations=2).fit(carried)
 
 
 def test_a_strict_template_ignores_the_test_subject():

@@ -54,6 +54,20 @@ class Linear(Mapping):
 
 
 @dataclass(frozen=True, eq=False)
+class Sum(Mapping):
+    terms: list[tuple[float, Mapping]]
+
+    def forward(self, maps: np.ndarray) -> np.ndarray:
+        return np.add.reduce([weight * term.forward(maps) for weight, term in self.terms])
+
+    def aligned(self, source: np.ndarray) -> np.ndarray:
+        return np.add.reduce([weight * term.aligned(source) for weight, term in self.terms])
+
+    def reversed(self) -> "Sum":
+        return Sum([(weight, term.reversed()) for weight, term in self.terms])
+
+
+@dataclass(frozen=True, eq=False)
 class Parcel:
     """Each subject's (n_maps, n_voxels) alignment maps, and the voxels' places in mm if known."""
 

@@ -11,7 +11,7 @@ import numpy as np
 from scipy.spatial.distance import cdist
 
 from fmridecode.align.barycentre import barycentre
-from fmridecode.align.base import Alignment, Identity, Mapping, Parcel, as_maps
+from fmridecode.align.base import Alignment, Identity, Mapping, Parcel, Sum, as_maps
 from fmridecode.align.matching import all_matched, held_out_rows, matching_loss
 from fmridecode.align.ridge import Ridge
 from fmridecode.align.transport import OptimalTransport
@@ -41,20 +41,6 @@ class Side:
     @cached_property
     def transport(self) -> Any:
         return _TRANSPORT.prepare(self.maps)
-
-
-@dataclass(frozen=True, eq=False)
-class Sum(Mapping):
-    terms: list[tuple[float, Mapping]]
-
-    def forward(self, maps: np.ndarray) -> np.ndarray:
-        return np.add.reduce([weight * term.forward(maps) for weight, term in self.terms])
-
-    def aligned(self, source: np.ndarray) -> np.ndarray:
-        return np.add.reduce([weight * term.aligned(source) for weight, term in self.terms])
-
-    def reversed(self) -> "Sum":
-        return Sum([(weight, term.reversed()) for weight, term in self.terms])
 
 
 class Blend(Alignment):

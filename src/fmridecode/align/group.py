@@ -14,7 +14,8 @@ import numpy as np
 from fmridecode.align.barycentre import Barycentre, barycentre
 from fmridecode.align.base import Alignment
 from fmridecode.align.blend import BUILDER, TERMS, Blend
-from fmridecode.align.piecewise import BATCH_COLUMNS, Batch, batches, sampled_parcels
+from fmridecode.align.parcels import other_parcellations
+from fmridecode.align.piecewise import BATCH_COLUMNS, Batch, averaged, batches, sampled_parcels
 from fmridecode.align.recipes import Recipe
 from fmridecode.align.units import Convention, Units
 from fmridecode.data.group import Group
@@ -51,6 +52,7 @@ class GroupAligner:
         decoded: Sequence[np.ndarray],
         parcels: np.ndarray,
         space: Space | None,
+        parcellations: int = 1,
     ) -> None:
         self._alignment, self._decoded = alignment, decoded
         self.parcels, self.space, self._columns = parcels, space, np.flatnonzero(parcels)
@@ -61,13 +63,14 @@ class GroupAligner:
         self.convention = Convention.of(self.units)
         for subject, centred in enumerate(self.units):
             self.units[subject] = self.convention.units(centred)
+        self.other_parcels = other_parcellations(parcels, space, parcellations - 1)
         self.n_rows = sum(map(len, decoded))
 
     @classmethod
-    def of(cls, group: Group) -> Self:
+    def of(cls, group: Group, parcellations: int = 1) -> Self:
         alignment = [member.alignment for member in group.members]
         decoded = [member.decoded.values for member in group.members]
-        return cls(alignment, decoded, group.atlas.labels, group.space)
+        return cls(alignment, decoded, group.atlas.labels, group.space, parcellations)
 
     def tuned(self, method: Alignment) -> Alignment:
         """The method with its own settings, which it chooses from alignment maps alone."""
@@ -76,6 +79,9 @@ class GroupAligner:
 
     def products(self, name: str, recipe: Recipe | None, targets: Sequence[Target]) -> np.ndarray:
         """(n_targets, n_rows, n_rows) Gram matrices."""
+        if len(self.other_parcels):  # their parcels overlap, so products do not add
+            carried = (self.maps(name, recipe, target)[0] for target in targets)
+            return np.array([maps @ maps.T for maps in carried])
         return self._summed(name, partial(_products, recipe, targets), len(targets))
 
     def blend_products(self, name: str, blends: Sequence[Blend], target: Target) -> np.ndarray:
@@ -100,7 +106,25 @@ class GroupAligner:
             for parcel, centre in zip(batch.parcels, centres, strict=recipe is not None):
                 goal[:, batch.columns[parcel]] = centre.maps
                 n_rounds, residual = max(n_rounds, centre.n_rounds), max(residual, centre.residual)
+        if len(self.other_parcels) and recipe is not None and self.n_rows:
+            self._average_in(carried, recipe.method, target, goal)
         return carried, Barycentre(goal, n_rounds, residual)
+
+    def _average_in(
+        self, carried: np.ndarray, method: Alignment, target: Target, goal: np.ndarray
+    ) -> None:
+        """Make `carried` the mean over all parcellations, of mappings onto the same `goal`."""
+
+        def maps_of(subject: int) -> list[np.ndarray]:
+            both = self._alignment[subject], self._decoded[subject]
+            return [self.units[subject].normalise(m.take(self._columns, axis=1)) for m in both]
+
+        others = self.other_parcels[:, self._columns]
+        subjects = [s for s in range(len(self.units)) if (s,) != target.subjects]
+        work = partial(_in_other_parcels, method, others, self._coordinates, goal)
+        rows = np.split(carried, np.cumsum(list(map(len, self._decoded))))
+        for subject, maps in zip(subjects, spread(work, subjects, None, maps_of), strict=True):
+            rows[subject] += (maps - rows[subject]) * len(others) / (len(others) + 1)
 
     def _summed(self, name: str, work: Callable[[_Work], np.ndarray], count: int) -> np.ndarray:
         total = np.zeros((count, self.n_rows, self.n_rows), np.float32)
@@ -122,6 +146,17 @@ class GroupAligner:
         parts = (maps.take(self._columns[columns], axis=1) for maps in subjects)
         pairs = zip(parts, self.units, strict=True)
         return [own.subset(columns).normalise(part) for part, own in pairs]
+
+
+def _in_other_parcels(
+    method: Alignment,
+    parcellations: np.ndarray,
+    coordinates: np.ndarray | None,
+    goal: np.ndarray,
+    own: list[np.ndarray],
+) -> np.ndarray:
+    alignment, decoded = own
+    return averaged(method, parcellations, coordinates, alignment, goal).forward(decoded)
 
 
 def _maps(

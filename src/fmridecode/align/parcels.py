@@ -1,8 +1,9 @@
-"""The parcels within which voxels are aligned: checking their labels, and splitting large ones."""
+"""The parcels within which voxels are aligned: checking, splitting and cutting them anew."""
 
 from typing import Any
 
 import numpy as np
+from scipy.spatial.transform import Rotation
 
 from fmridecode.align.base import MAX_PARCEL
 from fmridecode.data.atlas import Atlas, cut_parts
@@ -11,6 +12,7 @@ from fmridecode.errors import InputError
 from fmridecode.log import Note
 
 REGION_VOXELS = 200
+_TURN = np.array([0.755, 0.570, 0.325])  # radians, in no simple ratio, so that no cut returns
 
 
 def check_parcels(parcels: Any) -> np.ndarray:
@@ -50,6 +52,17 @@ def split_large(
     )
     notes.append(Note(sentence, split_parcels=sentence))
     return labels
+
+
+def other_parcellations(labels: np.ndarray, space: Space | None, count: int) -> np.ndarray:
+    """(count, n_columns) labels of as many compact parcels, each time cut along other axes."""
+    others, inside = np.zeros((count, len(labels)), np.int32), labels != 0
+    for turns, row in enumerate(others, 1):
+        if space is None or not space.has_coordinates:
+            raise InputError("Several parcellations need the voxels' coordinates. Ask for one.")
+        points = Rotation.from_euler("xyz", turns * _TURN).apply(space.coordinates[inside])
+        row[inside] = cut_parts(points, space.parts[inside], len(np.unique(labels[inside]))).labels
+    return others
 
 
 def split_in_space(labels: np.ndarray, space: Space | None, notes: list[str]) -> np.ndarray:

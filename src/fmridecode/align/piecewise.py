@@ -14,6 +14,7 @@ from fmridecode.align.base import (
     Identity,
     Mapping,
     Parcel,
+    Sum,
     as_maps,
     paired_maps,
 )
@@ -180,6 +181,18 @@ class Piecewise(BaseEstimator):
         """
         check_is_fitted(self)
         return self.mapping_.reversed().forward(as_maps(maps, self.n_features_in_))
+
+
+def averaged(
+    method: Alignment,
+    parcellations: np.ndarray,
+    coordinates: np.ndarray | None,
+    source: np.ndarray,
+    target: np.ndarray,
+) -> Mapping:
+    """The mean of a piecewise mapping for each row of labels, which blurs their borders."""
+    fits = (Piecewise(method, labels, coordinates).fit(source, target) for labels in parcellations)
+    return Sum([(1 / len(parcellations), fit.mapping_) for fit in fits])
 
 
 def omissions(n_maps: int, n_columns: int, n_parcels: int) -> list[str]:

@@ -9,11 +9,11 @@ from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted
 
 from fmridecode.align.barycentre import MAX_ROUNDS, TOLERANCE
-from fmridecode.align.base import Alignment, Mapping, as_maps, paired_maps
+from fmridecode.align.base import Alignment, Mapping, Sum, as_maps, paired_maps
 from fmridecode.align.group import GroupAligner, Target
 from fmridecode.align.methods import CLASSES
 from fmridecode.align.parcels import check_parcels, split_in_space
-from fmridecode.align.piecewise import Piecewise, omissions
+from fmridecode.align.piecewise import Piecewise, averaged, omissions
 from fmridecode.align.recipes import Recipe
 from fmridecode.align.units import Convention, Units, median_image
 from fmridecode.data.archive import Archive
@@ -64,6 +64,9 @@ class Template(BaseEstimator):
         Of aligning all subjects and averaging them.
     tol : float
         A parcel is finished when one less the cosine of two successive templates is below this.
+    parcellations : int
+        With more than one, a subject's mapping is the mean of that many: one within `parcels`, and
+        others within compact parcels that have other borders. `fit` then needs the `space`.
 
     Attributes
     ----------
@@ -73,6 +76,8 @@ class Template(BaseEstimator):
         With the settings that it chose.
     parcels_ : (n_voxels,) labels
         After any split, with 0 where some subject has NaN.
+    other_parcels_ : (parcellations - 1, n_voxels) labels
+        Those of the other parcellations.
     n_iter_, residual_ : int and float
         The most rounds that a parcel took, and the largest last step.
     notes_ : list of str
@@ -84,12 +89,18 @@ class Template(BaseEstimator):
     """
 
     def __init__(
-        self, method: Alignment, parcels: Any, max_rounds: int = MAX_ROUNDS, tol: float = TOLERANCE
+        self,
+        method: Alignment,
+        parcels: Any,
+        max_rounds: int = MAX_ROUNDS,
+        tol: float = TOLERANCE,
+        parcellations: int = 1,
     ) -> None:
         self.method = method
         self.parcels = parcels
         self.max_rounds = max_rounds
         self.tol = tol
+        self.parcellations = parcellations
 
     def fit(self, subjects: Any, space: Space | None = None) -> Self:
         """Build the template.
@@ -105,6 +116,8 @@ class Template(BaseEstimator):
         -------
         self
         """
+        if self.parcellations < 1:
+            raise InputError(f"parcellations must be 1 or more, not {self.parcellations!r}.")
         notes: list[str] = []
         labels = split_in_space(check_parcels(self.parcels), space, notes)
         subjects = paired_maps(subjects, len(labels))
@@ -114,7 +127,8 @@ class Template(BaseEstimator):
             total += maps
         if len(subjects[0]) < 2 or not inside.any():
             raise InputError("A template needs 2 maps or more, and voxels that are free of NaN.")
-        aligner = GroupAligner(subjects, [total[:0]] * len(subjects), labels * inside, space)
+        nothing = [total[:0]] * len(subjects)
+        aligner = GroupAligner(subjects, nothing, labels * inside, space, self.parcellations)
         method = aligner.tuned(self.method)
         self.fit_group(aligner, Recipe(method, method, max_rounds=self.max_rounds, tol=self.tol))
         self.template_[:, ~inside] = total[:, ~inside] / len(subjects)
@@ -133,6 +147,7 @@ class Template(BaseEstimator):
         self.units_ = Units(baseline, np.full_like(baseline, gain))
         self.convention_, self.method_ = aligner.convention, recipe.method
         self.parcels_, self.space_ = aligner.parcels, aligner.space
+        self.other_parcels_ = aligner.other_parcels
         self.template_ = np.zeros((len(found.maps), len(self.parcels_)), found.maps.dtype)
         self.template_[:, self.parcels_ != 0] = self.units_.restore(found.maps)
         self.n_iter_, self.residual_ = found.n_rounds, found.residual
@@ -167,10 +182,15 @@ class Template(BaseEstimator):
         kept, maps = columns[inside], maps[:, columns]
         convention = Convention(self.convention_.usual[kept], self.convention_.tolerance)
         own, common = convention.units(Units.of(maps)), self.units_.subset(kept)
-        pieces = Piecewise(self.method_, self.parcels_[columns], self._coordinates(columns))
-        pieces.fit(own.normalise(maps), common.normalise(template[:, columns]))
+        pair = own.normalise(maps), common.normalise(template[:, columns])
+        places = self._coordinates(columns)
+        pieces = Piecewise(self.method_, self.parcels_[columns], places).fit(*pair)
+        mapping: Mapping = pieces.mapping_
+        if n_others := len(self.other_parcels_):
+            others = averaged(self.method_, self.other_parcels_[:, columns], places, *pair)
+            mapping = Sum([(1 / (n_others + 1), mapping), (n_others / (n_others + 1), others)])
         notes = omissions(int(np.sum(~rows)), int(np.sum(~kept)), pieces.n_unaligned_)
-        return SubjectMapping(pieces.mapping_, own, common, columns, notes)
+        return SubjectMapping(mapping, own, common, columns, notes)
 
     def _coordinates(self, columns: np.ndarray) -> np.ndarray | None:
         space = self.space_
@@ -197,6 +217,8 @@ class Template(BaseEstimator):
             "usual": self.convention_.usual,
             **vars(self.units_),
         }
+        if len(self.other_parcels_):
+            arrays["other_parcels"] = self.other_parcels_
         if self.targets_ is not None:
             arrays["targets"] = self.targets_
         return Archive("template", fields, arrays)
@@ -209,6 +231,9 @@ class Template(BaseEstimator):
         self = cls(method, check_parcels(arrays["parcels"]), fields["max_rounds"], fields["tol"])
         self.parcels_, self.template_ = self.parcels, as_maps(arrays["template"], len(self.parcels))
         self.method_ = method
+        others = [check_parcels(labels) for labels in arrays.get("other_parcels", ())]
+        self.other_parcels_ = np.reshape(others, (len(others), len(self.parcels)))
+        self.parcellations = len(others) + 1
         self.units_ = Units(arrays["baseline"], arrays["gains"])
         self.convention_ = Convention(arrays["usual"], float(fields["tolerance"]))
         self.space_ = space_from_archive(fields, arrays) if "space" in fields else None

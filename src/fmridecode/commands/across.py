@@ -75,6 +75,7 @@ def across(input: Input, out: PathLike | None = None, **options: Any) -> Result:
                 settings.folds,
                 remember,
                 _saved_method(settings),
+                settings.parcellations,
             )
             if place is not None and confounded:
                 _lead_with(place, evaluation)

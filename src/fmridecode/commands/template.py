@@ -43,7 +43,7 @@ def template(input: Input, out: PathLike | None = None, **options: Any) -> Resul
         with workers(settings.jobs, settings.scheduler):
             group, notes, failures = read_group(study, settings, decoding=False)
             method = method_named(settings.method, group.repeats_conditions)
-            model = Template(method, group.atlas.labels)
+            model = Template(method, group.atlas.labels, parcellations=settings.parcellations)
             model.fit([member.alignment for member in group.members], group.space)
             model.conditions_, model.targets_ = group.conditions, group.targets
             model.settings_ = model_settings(group, settings.method, settings, study.simulated)

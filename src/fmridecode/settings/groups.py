@@ -187,10 +187,13 @@ class Connectivity:
 
 @dataclass(frozen=True, kw_only=True)
 class Alignment(Connectivity):
-    """What subjects are aligned on."""
+    """What subjects are aligned on, and within what."""
 
     align_on: Literal["maps", "connectivity"] = option(
         "maps", "'connectivity' aligns on time series that share no stimulus, such as rest."
+    )
+    parcellations: int = option(
+        1, "Average mappings over this many parcellations, so that no border shows.", least=1
     )
 
     def __post_init__(self) -> None:

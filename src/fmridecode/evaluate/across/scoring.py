@@ -71,6 +71,7 @@ def evaluate_across(
     n_folds: int | None = None,
     remember: Callable[[str, Callable[[], Any]], Any] = lambda name, work: work(),
     saved: str | None = None,
+    parcellations: int = 1,
 ) -> WithModel:
     """Score `methods` on the same folds. Unless `strict`, the test subjects are in the template.
 
@@ -81,7 +82,8 @@ def evaluate_across(
     rows = pd.concat([member.decoded.rows for member in group.members], ignore_index=True)
     check_map_count(len(rows))
     owners, labels = pd.factorize(rows["subject"])[0], rows["condition"].to_numpy(str)
-    aligner, evaluation = GroupAligner.of(group), WithModel("across", notes=_unaligned(group))
+    aligner = GroupAligner.of(group, parcellations)
+    evaluation = WithModel("across", notes=_unaligned(group))
     dealt = deal(len(group.members), n_folds)
     evaluation.notes += fold_notes(len(dealt), n_folds)
     unitless = group.targets is not None
