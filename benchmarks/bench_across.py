@@ -1,17 +1,24 @@
 """Alignment, and the `across` command, beside fmralign."""
 
+import cProfile
 import tempfile
+from collections import Counter
 from functools import partial
+from itertools import product
 from pathlib import Path
+from time import process_time
 
 import nibabel as nib
 import numpy as np
 import pandas as pd
+from sklearn.preprocessing import normalize
 from sklearn.svm import LinearSVC
 
 from benchmarks import groups
 from benchmarks.measure import command, real_data, row, timed
-from fmridecode import OptimalTransport, Piecewise, Procrustes
+from fmridecode import OptimalTransport, Piecewise, Procrustes, across
+from fmridecode.align.group import GroupAligner
+from fmridecode.decode.group import GroupDecoder
 
 PAPER_METHODS = [
     "anatomical",
@@ -92,44 +99,86 @@ def procrustes():
         yield _pair(name, Procrustes(), "procrustes", *_simulated(n_voxels, n_maps, 2.0))
 
 
-def _peer_across(folder):
-    """Seconds for the five methods under the paper's protocol, scaled from a sample."""
+def _peer_study(table):
+    """The five methods with strict folds: seconds to read, align and classify, and accuracies."""
     from fmralign import GroupAlignment
 
-    labels = np.asarray(nib.load(folder / "atlas.nii.gz").dataobj).astype(int)
-    paths = sorted(folder.glob("sub-*.nii.gz"))
-    total, data = timed(lambda: [nib.load(p).get_fdata(dtype="f4")[labels > 0].T for p in paths])
-    labels, n = labels[labels > 0], len(data)
-    tenth = labels % 10 == 0
-    few = [maps[:, tenth] for maps in data]
+    labels = np.asarray(nib.load(table.with_name("parcels.nii.gz")).dataobj).astype(int)
+    inside, labels, spent = labels > 0, labels[labels > 0], Counter()
 
-    def template(method):
-        model = GroupAlignment(method=method, labels=labels[tenth])
-        model.fit({i: maps[:50] for i, maps in enumerate(few)}, y="template")
-        model.transform({i: maps[50:] for i, maps in enumerate(few)})
+    def clocked(step, work, *arguments):
+        time, result = timed(partial(work, *arguments))
+        spent[step] += time
+        return result
 
-    for method in ("procrustes", "ot"):
-        pair = partial(_peer_pair, method, labels, data[0][:50], data[1][:50], data[0][50:])
-        total += n * (n - 1) * timed(pair)[0] + timed(partial(template, method))[0] / tenth.mean()
-    X, y = np.vstack([maps[50:] for maps in data[1:]]), np.tile(np.arange(60), n - 1)
-    X /= np.linalg.norm(X, axis=1, keepdims=True)  # which makes liblinear much quicker
-    return total, 5 * n * timed(lambda: LinearSVC().fit(X, y).predict(data[0][50:]))[0]
+    def read(rows):
+        maps = nib.load(table.with_name(rows["path"].iloc[0])).get_fdata(dtype="f4")[inside].T
+        align, decode = (rows[rows["use"] == use] for use in ("align", "decode"))
+        return maps[align["volume"]], maps[decode["volume"]], decode["condition"].to_numpy(str)
+
+    subjects = pd.read_csv(table, sep="\t").sort_values("condition").groupby("subject")
+    X, Z, y = zip(*(clocked("reading", read, rows) for _, rows in subjects), strict=True)
+
+    def aligned(name, test, train):
+        space, _, method = name.partition("-")
+        if space == "anatomical":
+            return [Z[s] for s in train], Z[test]
+        if space == "pairwise":
+            return [_peer_pair(method, labels, X[s], X[test], Z[s]) for s in train], Z[test]
+        model = GroupAlignment(method=method, labels=labels)
+        model.fit({s: X[s] for s in train}, y="template")
+        carried = model.transform({s: Z[s] for s in train})
+        newcomer = _peer_pair(method, labels, X[test], model.template, Z[test])
+        return [carried[s] for s in train], newcomer
+
+    def accuracy(known, new, test, train):
+        # Unit norms make liblinear much quicker.
+        svm = LinearSVC().fit(normalize(np.vstack(known)), np.concatenate([y[s] for s in train]))
+        return svm.score(normalize(new), y[test])
+
+    scores = Counter()
+    for name, test in product(PAPER_METHODS, range(len(X))):
+        train = [s for s in range(len(X)) if s != test]
+        maps = clocked("alignment", aligned, name, test, train)
+        scores[name] += clocked("classifier", accuracy, *maps, test, train) / len(X)
+    return spent, scores
+
+
+def _own_steps(table, files):
+    """Seconds in the two steps that the peer has as well."""
+    profile = cProfile.Profile(process_time)
+    profile.runcall(across, table, **files, method=PAPER_METHODS, jobs=1)
+    totals = {entry.code: entry.totaltime for entry in profile.getstats()}
+    aligning = totals[GroupAligner.maps.__code__] + totals[GroupAligner.products.__code__]
+    return {"alignment": aligning, "classifier": totals[GroupDecoder.fit.__code__]}
+
+
+def whole_study():
+    """MDTB, every fold of every method on both sides, with nothing scaled."""
+    table = real_data() / "mdtb/same-tasks.tsv"
+    files = {"mask": table.with_name("mask.nii.gz"), "atlas": table.with_name("parcels.nii.gz")}
+    spent, theirs = _peer_study(table)
+    with tempfile.TemporaryDirectory() as out:
+        flags = [word for key, path in files.items() for word in (f"--{key}", path)]
+        cost = command("across", table, out, *flags, "--jobs", 1, "--method", *PAPER_METHODS)
+        ours = pd.read_csv(Path(out, "scores.tsv"), sep="\t").groupby("method")["accuracy"].mean()
+    scores = ", ".join(f"{name} {ours[name]:.3f} ({theirs[name]:.3f})" for name in PAPER_METHODS)
+    yield row("Five methods on MDTB, strict folds", cost.cpu, spent.total(), f"{cost}; {scores}")
+    for step, time in _own_steps(table, files).items():
+        yield row(f"Its {step}", time, spent[step], "ours is slowed by the profiler")
 
 
 def paper_size():
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
         table, *files = groups.write_table(folder, groups.schaefer_3mm())
-        aligning, classifying = _peer_across(folder)
-        peer = aligning + classifying
         for protocol in ("paper", "nested"):
             options = ["--protocol", protocol, "--jobs", 1, "--method", *PAPER_METHODS]
             cost = command("across", table, folder / protocol, *files, *options)
             scores = pd.read_csv(folder / protocol / "scores.tsv", sep="\t")
             remarks = f"{cost}; mean accuracy {scores['accuracy'].mean():.2f}"
-            remarks += f"; the peer aligns for {aligning:.0f} s" * (protocol == "paper")
             case = f"`across --protocol {protocol}`, 13 subjects, 400 parcels (simulated, CPU)"
-            yield row(case, cost.cpu, peer if protocol == "paper" else None, remarks)
+            yield row(case, cost.cpu, None, remarks)
 
 
 def default_template():
@@ -143,4 +192,4 @@ def default_template():
     yield row(case, auto.cpu, ot.cpu, f"{auto}; the peer is our `template-ot`")
 
 
-CASES = [transport, procrustes, paper_size, default_template]
+CASES = [transport, procrustes, whole_study, paper_size, default_template]

@@ -16,15 +16,21 @@ HEADER = f"| Data | {' | '.join(f'`{name}`' for name in METHODS)} |"
 
 
 def _row(name, scores):
-    means = scores.groupby("method")["accuracy"].mean()[METHODS]
-    return f"| {name} | {' | '.join(f'{mean:.3f}' for mean in means)} |"
+    means = scores.groupby("method")["accuracy"].mean().reindex(METHODS)
+    return f"| {name} | {' | '.join(f'{mean:.3f}' for mean in means)} |".replace("nan", "")
 
 
-def tables():
+def tables(**options):
     for table in ("mdtb/same-tasks.tsv", "mdtb/other-tasks.tsv", "sherlock/scenes.tsv"):
         path = real_data() / table
         files = {"mask": path.with_name("mask.nii.gz"), "atlas": path.with_name("parcels.nii.gz")}
-        yield _row(table, fmridecode.across(path, **files, method=METHODS, permutations=0).scores)
+        found = fmridecode.across(path, **files, **{"method": METHODS} | options, permutations=0)
+        yield _row(table, found.scores)
+
+
+def parcellations():
+    for line in tables(method=["template-auto"], parcellations=4):
+        yield line.replace(".tsv", ".tsv, 4 parcellations")
 
 
 def pain():
@@ -100,4 +106,4 @@ def noise():
     yield f"| Its share of p <= 0.05 | | | | | {np.mean(np.array(p_values) <= 0.05):.2f} |"
 
 
-CASES = [tables, pain, simulated, noise]
+CASES = [tables, parcellations, pain, simulated, noise]

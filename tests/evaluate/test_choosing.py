@@ -5,8 +5,10 @@ import pandas as pd
 import pytest
 from scipy import stats
 
+from fmridecode.align.barycentre import barycentre
 from fmridecode.align.blend import BUILDER
 from fmridecode.align.group import GroupAligner, Target
+from fmridecode.align.methods import method_named
 from fmridecode.align.recipes import candidates
 from fmridecode.data.atlas import Atlas
 from fmridecode.data.group import Group, Member
@@ -48,14 +50,38 @@ def test_the_decoded_maps_decide_whether_to_align(rng, shuffled, best):
     assert means[AUTO] >= means[best] - 0.05
 
 
+def test_a_seeded_template_finds_voxels_that_do_not_correspond(rng):
+    common = rng.normal(size=(100, 100))
+    subjects = [
+        common[:, rng.permutation(100)] + 1.5 * rng.normal(size=(100, 100)) for _ in range(8)
+    ]
+    method = method_named("template-ot")
+    sides = list(map(method.side, subjects))
+
+    def recovered(seeded):
+        template = barycentre(method, subjects, sides, seeded=seeded).maps
+        return np.corrcoef(common.T, template.T)[:100, 100:].max(axis=1).mean()
+
+    assert recovered(True) > recovered(False) + 0.1
+
+
+def test_a_gain_within_its_error_does_not_leave_anatomy(rng, monkeypatch):
+    group = make_group(rng, False, n_subjects=3)
+    chooser, unclear = Chooser(group, GroupAligner.of(group), AUTO), np.tile([0.11, 0.9], 8)
+    for gain, choice in [(0, 0), (0.2, 1)]:
+        chances = np.array([np.full(16, 0.5), unclear + gain])
+        monkeypatch.setattr(chooser, "chances", lambda labels, train, chances=chances: chances)
+        assert chooser.choose(labels_of(group), np.ones(24, bool)) == choice
+
+
 def test_a_test_subjects_labels_change_neither_the_choice_nor_their_predictions(rng):
     group = make_group(rng, True, noise=6)  # so that the choice is a close one
     chooser, train = Chooser(group, GroupAligner.of(group), AUTO), np.arange(48) >= 8
-    losses = chooser.losses(labels_of(group), train)
+    chances = chooser.chances(labels_of(group), train)
     before = evaluate_across(group, [AUTO], True, permutations=0).predictions
     group.members[0].decoded.rows["condition"] = list("zzstuvwx")
     after = evaluate_across(group, [AUTO], True, permutations=0).predictions
-    np.testing.assert_array_equal(chooser.losses(labels_of(group), train), losses)
+    np.testing.assert_array_equal(chooser.chances(labels_of(group), train), chances)
     pd.testing.assert_frame_equal(*(t[:8].drop(columns="condition") for t in (before, after)))
 
 

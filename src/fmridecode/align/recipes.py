@@ -8,6 +8,7 @@ from fmridecode.align.blend import BUILDER, LOCALITIES, Blend
 from fmridecode.align.methods import method_named
 
 _REGRESSION_SHARES = (0.0, 0.3, 0.5, 0.7, 0.9)
+_SEEDED = "into a template that started from one subject"
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,8 +43,8 @@ def candidates(has_coordinates: bool) -> dict[str, Recipe]:
         recipes |= {blend.in_words(): Recipe(BUILDER, blend) for blend in blends}
     for name in ("template-ot", "template-ridge", "template-procrustes"):
         recipes[f"{name} alone"] = Recipe.of(method_named(name))
-    transport = method_named("template-ot")
-    recipes["transport to a template that starts from one subject"] = Recipe(
-        transport, transport, seeded=True
-    )
+    # Transport finds voxels that do not correspond at all only if it starts from one subject.
+    transport, half = method_named("template-ot"), Blend((0.5, 0.5))
+    recipes[f"transport, {_SEEDED}"] = Recipe(transport, transport, seeded=True)
+    recipes[f"{half.in_words()}, {_SEEDED}"] = Recipe(Blend((0, 1)), half, seeded=True)
     return recipes

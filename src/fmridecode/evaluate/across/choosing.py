@@ -28,6 +28,7 @@ _LEAST_SUBJECTS = 3  # one to test, one to hold out and one to train on
 _MOST_SUBJECTS = 18
 _MOST_MAPS = 600
 _PENALTY = 1.0  # for maps of unit norm
+_CLEAR = 1.645  # standard errors of gain before anatomy is given up: one-sided, at 5%
 _SHARPNESSES = np.geomspace(0.1, 8, 12, dtype=np.float32)
 
 
@@ -88,7 +89,10 @@ class Chooser:
 
     def choose(self, labels: np.ndarray, train: np.ndarray) -> int:
         """The best recipe's place. Only the labels of the rows in the mask `train` count."""
-        return int(self.losses(labels, train).argmin())
+        chances = self.chances(labels, train)
+        best = int(chances.sum(axis=1).argmax())
+        gains = chances[best] - chances[0]
+        return best if best and gains.mean() > _CLEAR * gains.std() / len(gains) ** 0.5 else 0
 
     def describe(self, overall: int, by_fold: Sequence[int]) -> list[str]:
         if not self._trials:
@@ -103,15 +107,20 @@ class Chooser:
         )
         return [Note(sentence, chosen_blend=best)]
 
-    def losses(self, labels: np.ndarray, train: np.ndarray) -> np.ndarray:
-        """Each candidate's log-loss at its best sharpness, which is steadier than its accuracy."""
-        losses = np.zeros((len(_SHARPNESSES), len(self.recipes)))
+    def chances(self, labels: np.ndarray, train: np.ndarray) -> np.ndarray:
+        """(n_candidates, n_maps) probabilities of the true classes, at the best sharpness of each.
+
+        Their mean is an accuracy without its steps. Unlike a log-loss, a few maps cannot sway it.
+        """
+        parts = [np.zeros((len(_SHARPNESSES), len(self.recipes), 0))]
         for trial in self._trials:
             margins = trial.margins(labels, train)
             if margins is not None:
                 scaled = np.multiply.outer(_SHARPNESSES, margins)
-                losses += np.log(np.exp(scaled).sum(axis=3)).sum(axis=2)
-        return losses.min(axis=0)
+                parts.append(np.log(np.exp(scaled).sum(axis=3)))
+        losses = np.concatenate(parts, axis=2)
+        sharpest = losses.sum(axis=2).argmin(axis=0)
+        return np.exp(-losses[sharpest, np.arange(len(self.recipes))])
 
 
 def _trials(group: Group, recipes: Sequence[Recipe]) -> list[_Trial]:
