@@ -39,6 +39,7 @@ def across(
     permutations: int | None = None,
     folds: int | None = None,
     align_on: Literal['maps', 'connectivity'] = 'maps',
+    parcellations: int = 1,
     align_task: str | None = None,
     target: str | None = None,
     classes: str | Iterable[str] | Mapping[str, Any] | None = None,
@@ -93,6 +94,8 @@ def across(
         Deal the subjects into this many folds; 10 suits a large group. Default: one each.
     align_on : Literal['maps', 'connectivity'], default 'maps'
         'connectivity' aligns on time series that share no stimulus, such as rest.
+    parcellations : int, default 1
+        Average mappings over this many parcellations, so that no border shows.
     align_task : str | None, optional
         The BIDS task, such as rest, that gives connectivity. Default: the first run.
     target : str | None, optional
@@ -226,6 +229,7 @@ def check(
     *,
     folds: int | None = None,
     align_on: Literal['maps', 'connectivity'] = 'maps',
+    parcellations: int = 1,
     align_task: str | None = None,
     rois: str | PathLike[str] | Image | Iterable[Any] | Mapping[str, Any] | None = None,
     times: float | Iterable[float] | None = (),
@@ -288,6 +292,8 @@ def check(
         Deal the subjects into this many folds; 10 suits a large group. Default: one each.
     align_on : Literal['maps', 'connectivity'], default 'maps'
         'connectivity' aligns on time series that share no stimulus, such as rest.
+    parcellations : int, default 1
+        Average mappings over this many parcellations, so that no border shows.
     align_task : str | None, optional
         The BIDS task, such as rest, that gives connectivity. Default: the first run.
     rois : str | PathLike[str] | Image | Iterable[Any] | Mapping[str, Any] | None, optional
@@ -883,6 +889,7 @@ def template(
     *,
     method: Literal['template-auto', 'template-ot', 'template-procrustes', 'template-ridge', 'template-srm'] = 'template-auto',
     align_on: Literal['maps', 'connectivity'] = 'maps',
+    parcellations: int = 1,
     align_task: str | None = None,
     target: str | None = None,
     classes: str | Iterable[str] | Mapping[str, Any] | None = None,
@@ -925,6 +932,8 @@ def template(
         How subjects are aligned to the template.
     align_on : Literal['maps', 'connectivity'], default 'maps'
         'connectivity' aligns on time series that share no stimulus, such as rest.
+    parcellations : int, default 1
+        Average mappings over this many parcellations, so that no border shows.
     align_task : str | None, optional
         The BIDS task, such as rest, that gives connectivity. Default: the first run.
     target : str | None, optional
