@@ -5,6 +5,7 @@ import socket
 import sys
 import time
 from contextlib import contextmanager
+from unittest.mock import patch
 
 import nibabel as nib
 import numpy as np
@@ -17,6 +18,7 @@ import fmridecode
 from fmridecode import InputError
 from fmridecode.cli import main
 from fmridecode.data import spill as spill
+from fmridecode.evaluate.methods.linear import Linear
 from fmridecode.parallel import cluster as cluster_module
 from fmridecode.parallel import spread, workers
 from fmridecode.pipeline.simulate import simulate_study
@@ -81,6 +83,20 @@ def test_scores_are_those_of_a_local_run(
         remote = run(study.name, scheduler=cluster.scheduler_address, **options)
     assert len(ran) >= least_tasks and len(set(ran)) == 2
     assert_same(run(study, **options), remote)
+
+
+def test_regions_are_those_of_a_local_run_and_their_fits_come_back(cluster, study, tmp_path):
+    grid = nib.load(next(study.rglob("*_mask.nii.gz")))
+    labels = nib.Nifti1Image(1 + np.indices(grid.shape, np.int16)[1] // 5, grid.affine)
+    options = {"rois": labels, "decoder": "linear", "jobs": 1}
+    # Two whole subjects, and the regions of the third.
+    remote = fmridecode.within(
+        study, cache=tmp_path, scheduler=cluster.scheduler_address, **options
+    )
+    assert_same(fmridecode.within(study, **options), remote)
+    with patch.object(Linear, "run", side_effect=AssertionError):
+        untested = fmridecode.within(study, cache=tmp_path, permutations=0, **options)
+    assert untested.scores["score"].equals(remote.scores["score"])
 
 
 def test_a_tables_bad_subject_fails_as_it_does_locally(cluster, tmp_path, rng):
