@@ -2,7 +2,6 @@ import json
 import shutil
 import subprocess
 import sys
-from importlib import import_module
 
 import nibabel as nib
 import numpy as np
@@ -11,6 +10,7 @@ import pytest
 
 import fmridecode
 from fmridecode import InputError
+from fmridecode.evaluate import final
 from fmridecode.models.decoder import Decoder
 from fmridecode.pipeline.simulate import simulate_study
 from fmridecode.report.page import PAGES
@@ -126,10 +126,9 @@ def test_labels_play_no_part_in_predictions(model, new, change):
 def test_apply_builds_the_samples_of_training(trained, tmp_path, options, monkeypatch):
     """On the training runs, the features must be the very ones that were fitted."""
 
-    finals = import_module("fmridecode.commands.within")
-    fitted, given, decoder_of = [], [], finals.decoder_of
+    fitted, given, decoder_of = [], [], final.decoder_of
     monkeypatch.setattr(
-        finals, "decoder_of", lambda *a: fitted.append(a[3].columns.values) or decoder_of(*a)
+        final, "decoder_of", lambda *a: fitted.append(a[3].columns.values) or decoder_of(*a)
     )
     predict = Decoder.predict_proba
     monkeypatch.setattr(
