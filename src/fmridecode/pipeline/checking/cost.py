@@ -30,6 +30,8 @@ _PER_VALUE_KEPT = 1.5e-8
 _PER_VOLUME_PREPROCESSED = 0.1
 _PER_COLUMN_IN_A_TEMPLATE = 2.5e-6
 _PER_COLUMN_ALIGNED_PAIRWISE = 5e-7
+_PER_COLUMN_OF_THE_CHOICE = 5e-5  # all candidates, in three inner folds
+_CHOICE_SUBJECTS, _CHOICE_MAPS, _CHOICE_GRAMS = 18, 600, 60
 _PER_COLUMN_AND_PAIR_OF_MAPS = 1.7e-11
 _PER_PAIR_OF_MAPS_DECODED = 1e-7
 
@@ -81,12 +83,13 @@ def expected_cost(
     advice = []
     if group:
         size = len(group), sum(_n_decoded(surveys[name]) for name in group), columns[group[0]]
-        reading = _START_AND_REPORT + sum(reads[subject] for subject in group)
+        shared = _START_AND_REPORT + sum(reads[name] for name in group) + _choice_seconds(*size)
         n_folds = min(settings.folds or len(group), len(group))
-        seconds["across"] = reading + _across_seconds(*size, n_folds, n_templates=3, n_pairwise=2)
+        passes = settings.parcellations  # each costs about as much as running the methods again
+        seconds["across"] = shared + _across_seconds(*size, n_folds, 3 * passes, 2 * passes)
         if len(group) >= LARGE_GROUP:
             n_folds = settings.folds or SUGGESTED_FOLDS
-            lean = reading + _across_seconds(*size, n_folds, n_templates=1, n_pairwise=0)
+            lean = shared + _across_seconds(*size, n_folds, passes, n_pairwise=0)
             advice.append(
                 f"The group is large: across --folds {n_folds} --method anatomical template-auto "
                 f"would take about {_duration(lean)}."
@@ -118,6 +121,13 @@ def _across_seconds(
     products = (templates + brains + 1) * n_columns * _PER_COLUMN_AND_PAIR_OF_MAPS
     decoders = (templates + brains + min(n_folds, n_subjects)) * _PER_PAIR_OF_MAPS_DECODED
     return aligning * n_subjects * n_columns + (products + decoders) * n_maps**2
+
+
+def _choice_seconds(n_subjects: int, n_maps: int, n_columns: float) -> float:
+    """`template-auto` tries its candidates once for all folds, on a sample of a large group."""
+    aligning = _PER_COLUMN_OF_THE_CHOICE * min(n_subjects, _CHOICE_SUBJECTS)
+    products = _CHOICE_GRAMS * _PER_COLUMN_AND_PAIR_OF_MAPS * min(n_maps, _CHOICE_MAPS) ** 2
+    return (aligning + products) * n_columns
 
 
 def _n_decoded(found: Survey) -> int:
