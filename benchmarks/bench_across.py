@@ -1,12 +1,11 @@
 """Alignment, and the `across` command, beside fmralign."""
 
-import cProfile
 import tempfile
 from collections import Counter
 from functools import partial
 from itertools import product
 from pathlib import Path
-from time import process_time
+from unittest.mock import patch
 
 import nibabel as nib
 import numpy as np
@@ -99,17 +98,24 @@ def procrustes():
         yield _pair(name, Procrustes(), "procrustes", *_simulated(n_voxels, n_maps, 2.0))
 
 
+class _Clocks(Counter):
+    """CPU seconds by step."""
+
+    def around(self, step, work):
+        def clocked(*arguments, **options):
+            time, result = timed(partial(work, *arguments, **options))
+            self[step] += time
+            return result
+
+        return clocked
+
+
 def _peer_study(table):
     """The five methods with strict folds: seconds to read, align and classify, and accuracies."""
     from fmralign import GroupAlignment
 
     labels = np.asarray(nib.load(table.with_name("parcels.nii.gz")).dataobj).astype(int)
-    inside, labels, spent = labels > 0, labels[labels > 0], Counter()
-
-    def clocked(step, work, *arguments):
-        time, result = timed(partial(work, *arguments))
-        spent[step] += time
-        return result
+    inside, labels, spent = labels > 0, labels[labels > 0], _Clocks()
 
     def read(rows):
         maps = nib.load(table.with_name(rows["path"].iloc[0])).get_fdata(dtype="f4")[inside].T
@@ -117,7 +123,7 @@ def _peer_study(table):
         return maps[align["volume"]], maps[decode["volume"]], decode["condition"].to_numpy(str)
 
     subjects = pd.read_csv(table, sep="\t").sort_values("condition").groupby("subject")
-    X, Z, y = zip(*(clocked("reading", read, rows) for _, rows in subjects), strict=True)
+    X, Z, y = zip(*(spent.around("reading", read)(rows) for _, rows in subjects), strict=True)
 
     def aligned(name, test, train):
         space, _, method = name.partition("-")
@@ -139,18 +145,21 @@ def _peer_study(table):
     scores = Counter()
     for name, test in product(PAPER_METHODS, range(len(X))):
         train = [s for s in range(len(X)) if s != test]
-        maps = clocked("alignment", aligned, name, test, train)
-        scores[name] += clocked("classifier", accuracy, *maps, test, train) / len(X)
+        maps = spent.around("alignment", aligned)(name, test, train)
+        scores[name] += spent.around("classifier", accuracy)(*maps, test, train) / len(X)
     return spent, scores
 
 
 def _own_steps(table, files):
     """Seconds in the two steps that the peer has as well."""
-    profile = cProfile.Profile(process_time)
-    profile.runcall(across, table, **files, method=PAPER_METHODS, jobs=1)
-    totals = {entry.code: entry.totaltime for entry in profile.getstats()}
-    aligning = totals[GroupAligner.maps.__code__] + totals[GroupAligner.products.__code__]
-    return {"alignment": aligning, "classifier": totals[GroupDecoder.fit.__code__]}
+    spent = _Clocks()
+    with (
+        patch.object(GroupAligner, "maps", spent.around("alignment", GroupAligner.maps)),
+        patch.object(GroupAligner, "products", spent.around("alignment", GroupAligner.products)),
+        patch.object(GroupDecoder, "fit", spent.around("classifier", GroupDecoder.fit)),
+    ):
+        across(table, **files, method=PAPER_METHODS, jobs=1)
+    return spent
 
 
 def whole_study():
@@ -165,7 +174,7 @@ def whole_study():
     scores = ", ".join(f"{name} {ours[name]:.3f} ({theirs[name]:.3f})" for name in PAPER_METHODS)
     yield row("Five methods on MDTB, strict folds", cost.cpu, spent.total(), f"{cost}; {scores}")
     for step, time in _own_steps(table, files).items():
-        yield row(f"Its {step}", time, spent[step], "ours is slowed by the profiler")
+        yield row(f"Its {step}", time, spent[step])
 
 
 def paper_size():
