@@ -7,6 +7,7 @@ import pytest
 from sklearn.linear_model import LogisticRegression
 
 import fmridecode
+from benchmarks.designs import write_maps
 from fmridecode import InputError
 from fmridecode.evaluate.people import PeopleAnalysis
 
@@ -170,3 +171,10 @@ def test_what_cannot_be_asked_is_refused():
         run(X, rows, leave_out="group")
     with pytest.raises(InputError, match="no value 'Z'"):
         run(X, rows, test={"site": "Z"})
+
+
+def test_a_missing_target_names_the_participants_file_that_could_not_be_read(tmp_path, rng):
+    table = write_maps(tmp_path, {"subject": range(8)}, rng.normal(size=(8, 5)))
+    (tmp_path / "participants.tsv").write_text("name\tgroup\n0\tpatient\n")
+    with pytest.raises(InputError, match=r"no column 'group'.*participants\.tsv has no column"):
+        fmridecode.people(table, target="group")

@@ -15,8 +15,9 @@ from fmridecode.data.group import Group, Member
 from fmridecode.data.samples import Samples
 from fmridecode.data.space import VolumeSpace
 from fmridecode.evaluate.across import choosing
-from fmridecode.evaluate.across.choosing import AUTO, Chooser
+from fmridecode.evaluate.across.choosing import Chooser
 from fmridecode.evaluate.across.scoring import evaluate_across
+from fmridecode.evaluate.comparisons import AUTO
 from fmridecode.log import facts
 
 SPACE = VolumeSpace.from_mask(np.ones((3, 4, 4)), 3 * np.eye(4))

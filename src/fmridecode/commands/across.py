@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import asdict, replace
 from functools import partial
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
@@ -11,9 +11,7 @@ import pandas as pd
 from fmridecode.commands.template import MODEL_FILE, model_settings
 from fmridecode.data.group import Group
 from fmridecode.errors import InputError
-from fmridecode.evaluate.across.choosing import AUTO
-from fmridecode.evaluate.across.scoring import WithModel, evaluate_across
-from fmridecode.evaluate.comparisons import BASELINE
+from fmridecode.evaluate.comparisons import AUTO, BASELINE
 from fmridecode.evaluate.result import Evaluation
 from fmridecode.features.trials import find_trials
 from fmridecode.log import Note
@@ -31,6 +29,9 @@ from fmridecode.settings.options import PathLike
 from fmridecode.settings.signatures import takes
 from fmridecode.sources.source import Source
 from fmridecode.stats.place import Place, place_control
+
+if TYPE_CHECKING:
+    from fmridecode.evaluate.across.scoring import WithModel
 
 Remember = Callable[[str, Callable[[], Any]], Any]
 
@@ -62,6 +63,9 @@ def across(input: Input, out: PathLike | None = None, **options: Any) -> Result:
         strict = settings.protocol != "paper"
         with workers(settings.jobs, settings.scheduler):
             group, notes, failures = read_group(study, settings)
+            # Not before, so that a refusal does not wait for scikit-learn and numba.
+            from fmridecode.evaluate.across.scoring import evaluate_across
+
             remember = _remembering(cache, group, settings, study.simulated)
             place = _place(study, group, settings.seed)
             confounded = place is not None and place.confounded
@@ -153,7 +157,7 @@ def _saved_method(settings: AcrossSettings) -> str | None:
 
 
 def _save_model(
-    group: Group, settings: AcrossSettings, evaluation: WithModel, outputs: Outputs | None
+    group: Group, settings: AcrossSettings, evaluation: "WithModel", outputs: Outputs | None
 ) -> None:
     method, model = _saved_method(settings), evaluation.model
     if method is None or model is None:

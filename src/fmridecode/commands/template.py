@@ -3,8 +3,6 @@
 from pathlib import Path
 from typing import Any
 
-from fmridecode.align.methods import method_named
-from fmridecode.align.template import Template
 from fmridecode.data.group import Group
 from fmridecode.data.question import Question
 from fmridecode.evaluate.result import BrainMap, Evaluation
@@ -42,6 +40,10 @@ def template(input: Input, out: PathLike | None = None, **options: Any) -> Resul
         study = open_input(input, settings, outputs)
         with workers(settings.jobs, settings.scheduler):
             group, notes, failures = read_group(study, settings, decoding=False)
+            # Not before, so that a refusal does not wait for scikit-learn and numba.
+            from fmridecode.align.methods import method_named
+            from fmridecode.align.template import Template
+
             method = method_named(settings.method, group.repeats_conditions)
             model = Template(method, group.atlas.labels, parcellations=settings.parcellations)
             model.fit([member.alignment for member in group.members], group.space)

@@ -10,10 +10,11 @@ from fmridecode.stats.intervals import group_interval
 from fmridecode.stats.subject_folds import corrected_error
 
 BASELINE: Final = "anatomical"
+AUTO = "template-auto"
 REFERENCE = "own-maps"
 # The answer quotes the first of these that was run, whatever the scores.
 HEADLINE_ORDER = (
-    "template-auto",
+    AUTO,
     "template-ot",
     "template-procrustes",
     "pairwise-ot",

@@ -72,7 +72,8 @@ class Numbers:
         if len(wrong := rows[~np.isfinite(numbers)]):
             raise InputError(
                 f"{wrong['source'].iloc[0]} has the target {wrong['condition'].iloc[0]!r}, which "
-                "is not a number. Write digits with a decimal point, or n/a, or choose a --target."
+                "is not a number. In its table, events file or participants.tsv, write digits with "
+                "a decimal point, or n/a; or choose another --target."
             )
         values, codes = np.unique(numbers % period if period else numbers, return_inverse=True)
         return cls(values, period), codes

@@ -71,7 +71,7 @@ class TableStudy:
         if not selection.saved and (
             problem := self.question.unknown(values_by_column(table), USUAL_TARGET)
         ):
-            raise InputError(f"{self._name} {problem}")
+            raise beside.refusal(f"{self._name} {problem}")
         if selection.conditions and USUAL_TARGET not in map(column_name, self.question.where):
             column = USUAL_TARGET if OWN + USUAL_TARGET in table else self.question.target
             where = {**self.question.where, column or USUAL_TARGET: selection.conditions}

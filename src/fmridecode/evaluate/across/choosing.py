@@ -20,10 +20,9 @@ from fmridecode.align.methods import method_named
 from fmridecode.align.recipes import Recipe, candidates
 from fmridecode.data.group import Group
 from fmridecode.decode.group import INNER_FOLDS, submatrix
-from fmridecode.evaluate.comparisons import BASELINE
+from fmridecode.evaluate.comparisons import AUTO, BASELINE
 from fmridecode.log import Note
 
-AUTO = "template-auto"
 _LEAST_SUBJECTS = 3  # one to test, one to hold out and one to train on
 _MOST_SUBJECTS = 18
 _MOST_MAPS = 600

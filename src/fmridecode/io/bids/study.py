@@ -140,7 +140,7 @@ class BidsStudy:
             if known and not (problem := self._selection.question.unknown(known, USUAL_TARGET)):
                 return
         if problem:
-            raise InputError(f"{path} {problem}")
+            raise self._participants.refusal(f"{path} {problem}")
 
     def _table(self, path: Path) -> pd.DataFrame:
         if path not in self._tables:
