@@ -119,8 +119,8 @@ def test_every_label_gets_its_own_map(outputs):
     labels = ["face", "Face", "a/b", "a b", "a-b", "../up", "é", "e", "顔", "手", "x" * 300]
     folder = outputs()
     for value, label in enumerate(labels):
-        folder.write_map(BrainMap("01", "z", SPACE, np.full(8, float(value)), condition=label))
-    folder.write_map(BrainMap(None, "selection", SPACE, np.ones(8), method="ensemble"))
+        folder.write_maps([BrainMap("01", "z", SPACE, np.full(8, float(value)), condition=label)])
+    folder.write_maps([BrainMap(None, "selection", SPACE, np.ones(8), method="ensemble")])
     maps = list((folder.folder / "sub-01" / "maps").iterdir())
     assert len({path.name.lower() for path in maps}) == len(labels)
     assert sorted(nib.load(path).get_fdata().mean() for path in maps) == list(range(len(labels)))

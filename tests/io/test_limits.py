@@ -10,7 +10,7 @@ import pytest
 
 import fmridecode
 from fmridecode import InputError
-from fmridecode.align.base import MAX_PARCEL
+from fmridecode.align.parcels import MAX_PARCEL
 from fmridecode.data.archive import MAX_BYTES
 from fmridecode.decode.limits import MAX_DECODED_MAPS, MAX_KERNEL_SAMPLES, MAX_SAMPLES
 from fmridecode.evaluate.searchlight import MAX_PAIRS

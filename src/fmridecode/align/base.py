@@ -9,11 +9,9 @@ import numpy as np
 from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted
 
+from fmridecode.align.parcels import MAX_PARCEL
 from fmridecode.data.spill import Spilled
 from fmridecode.errors import InputError
-
-# A transport plan takes several square arrays of this side: 0.4 GB, and seconds for each fit.
-MAX_PARCEL = 5000
 
 
 class Mapping(ABC):

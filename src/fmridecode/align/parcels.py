@@ -3,14 +3,15 @@
 from typing import Any
 
 import numpy as np
-from scipy.spatial.transform import Rotation
+import scipy
 
-from fmridecode.align.base import MAX_PARCEL
 from fmridecode.data.atlas import Atlas, cut_parts
 from fmridecode.data.space import Space
 from fmridecode.errors import InputError
 from fmridecode.log import Note
 
+# A transport plan takes several square arrays of this side: 0.4 GB, and seconds for each fit.
+MAX_PARCEL = 5000
 REGION_VOXELS = 200
 _TURN = np.array([0.755, 0.570, 0.325])  # radians, in no simple ratio, so that no cut returns
 
@@ -60,7 +61,9 @@ def other_parcellations(labels: np.ndarray, space: Space | None, count: int) -> 
     for turns, row in enumerate(others, 1):
         if space is None or not space.has_coordinates:
             raise InputError("Several parcellations need the voxels' coordinates. Ask for one.")
-        points = Rotation.from_euler("xyz", turns * _TURN).apply(space.coordinates[inside])
+        points = scipy.spatial.transform.Rotation.from_euler("xyz", turns * _TURN).apply(
+            space.coordinates[inside]
+        )
         row[inside] = cut_parts(points, space.parts[inside], len(np.unique(labels[inside]))).labels
     return others
 

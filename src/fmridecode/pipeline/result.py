@@ -138,8 +138,7 @@ def finish(evaluation: Evaluation, settings: Settings, outputs: Outputs | None) 
     # Numbers go first: they took the time, and must outlive a failure in drawing.
     for name, table in result.tables.items():
         outputs.write(f"{name}.tsv", table_bytes(table))
-    for brain_map in result.maps:
-        outputs.write_map(brain_map)
+    outputs.write_maps(result.maps)
     report = _render(result)
     for name, data in report.figures.items():
         outputs.write(Path("figures", name), data)

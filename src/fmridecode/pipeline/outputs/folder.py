@@ -7,7 +7,7 @@ While a command runs, and after it is killed, the list goes on in a journal, a l
 import json
 import os
 import tempfile
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import Any
@@ -18,6 +18,7 @@ from fmridecode.data.atomic import remove_partials, write_atomically
 from fmridecode.errors import InputError
 from fmridecode.evaluate.result import BrainMap
 from fmridecode.io.patterns import matches
+from fmridecode.parallel import each
 from fmridecode.pipeline.cache.digests import versions
 from fmridecode.pipeline.outputs.formats import FileLabels, image_bytes
 from fmridecode.pipeline.outputs.lock import locked
@@ -25,6 +26,7 @@ from fmridecode.settings.commands import Settings
 from fmridecode.settings.options import PathLike
 
 RECORD = "settings.json"
+_AT_ONCE = 64
 JOURNAL = ".fmridecode.journal"
 REPORT = "report.html"
 _USUAL_FILES = (REPORT, "scores.tsv", "predictions.tsv", "search.tsv", "chosen.tsv")
@@ -91,14 +93,23 @@ class Outputs:
         write_atomically(self.folder / name, data)
         return self.folder / name
 
-    def write_map(self, brain_map: BrainMap) -> None:
+    def write_maps(self, maps: Sequence[BrainMap]) -> None:
         """Write, for example, ``sub-01/maps/condition-face_z.nii.gz``."""
-        owner = Path() if brain_map.subject is None else self.subject_folder(brain_map.subject)
-        entities = {"method": brain_map.method, "condition": brain_map.condition}
-        parts = [self._labels.label(entity, text) for entity, text in entities.items() if text]
-        stem = "_".join([*parts, brain_map.kind])
-        for ending, image in brain_map.space.to_images(brain_map.values).items():
-            self.write(owner / "maps" / f"{stem}{ending}", image_bytes(image, ending))
+
+        def encoded(brain_map: BrainMap) -> dict[str, bytes]:
+            images = brain_map.space.to_images(brain_map.values)
+            return {ending: image_bytes(image, ending) for ending, image in images.items()}
+
+        # In finished batches, so that a full disk leaves no thread at work.
+        batches = (maps[start : start + _AT_ONCE] for start in range(0, len(maps), _AT_ONCE))
+        contents = (files for batch in batches for files in list(each(encoded, batch)))
+        for brain_map, files in zip(maps, contents, strict=True):
+            owner = Path() if brain_map.subject is None else self.subject_folder(brain_map.subject)
+            entities = {"method": brain_map.method, "condition": brain_map.condition}
+            parts = [self._labels.label(entity, text) for entity, text in entities.items() if text]
+            stem = "_".join([*parts, brain_map.kind])
+            for ending, data in files.items():
+                self.write(owner / "maps" / f"{stem}{ending}", data)
 
     def close(self) -> None:
         """Move the journal's list into the record."""
