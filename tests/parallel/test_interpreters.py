@@ -10,6 +10,8 @@ from types import ModuleType
 import numpy as np
 import psutil
 import pytest
+from joblib.externals.loky import process_executor
+from sklearn.linear_model import RidgeClassifier
 
 import fmridecode
 from fmridecode import InputError
@@ -114,6 +116,35 @@ def test_work_that_cannot_travel_is_done_here(elsewhere, monkeypatch):
         for held in lock, unknown:
             found = spread(lambda _, held=held: os.getpid(), range(2))
             assert list(found) == [os.getpid()] * 2
+
+
+class Locked(RidgeClassifier):
+    def __init__(self):
+        super().__init__()
+        self._lock = threading.Lock()
+
+
+def test_an_estimator_that_cannot_travel_is_fitted_here(elsewhere, study):
+    options = {"decoder": Locked(), "participant_label": "01", "permutations": 0}
+    assert_same(*(fmridecode.within(study, jobs=jobs, **options) for jobs in (1, 2)))
+
+
+def test_two_spreads_at_once_keep_their_own_work(elsewhere):
+    with workers(2):
+        first, second = spread(lambda n: n, range(40)), spread(lambda n: -n, range(40))
+        assert list(zip(first, second, strict=True)) == [(n, -n) for n in range(40)]
+
+
+@pytest.mark.filterwarnings("ignore:A worker stopped")  # as an error, it would hang the pool
+def test_an_interpreter_that_has_grown_keeps_its_work(elsewhere):
+    def work(item):
+        """Makes joblib see, at its next look, a gigabyte more than at any before."""
+        process_executor._MEMORY_LEAK_CHECK_DELAY = 0
+        process_executor._get_memory_usage = lambda *_, **__: 2**40 + item * 2**30
+        return os.getpid()
+
+    with workers(2):
+        assert len(set(spread(work, range(4)))) == 1
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="there is no SIGKILL")

@@ -196,7 +196,9 @@ def _fit_folds(
         problem.version(centred)  # once, and not in every worker
     threads = any(method.suits_threads(problem) for method in methods)
     work = [*beside, *(job for _, job in jobs)]
-    done = list(spread(partial(_on, problem), work, description, threads=threads))
+    # The jobs go with the work and not as its items: a user's estimator may be unable to travel.
+    do_job = partial(_do_job, problem, work)
+    done = list(spread(do_job, range(len(work)), description, threads=threads))
     for (filled, _), found in zip(jobs, done[len(beside) :], strict=True):
         filled.extend(found)
     return done[: len(beside)]
@@ -213,8 +215,8 @@ def _run(method: Method, numbers: list[int], problem: Problem) -> list[Outcome]:
     return method.run(problem, [partition.folds[number] for number in numbers], partition.codes)
 
 
-def _on(problem: Problem, job: Callable[[Problem], Any]) -> Any:
-    return job(problem)
+def _do_job(problem: Problem, jobs: Sequence[Callable[[Problem], Any]], number: int) -> Any:
+    return jobs[number](problem)
 
 
 def _scored(

@@ -5,6 +5,7 @@ has its own lock, but takes over a second to import what it needs. So this proce
 each of the others joins in when it is ready. Nothing waits for a start, and short work has none.
 """
 
+import math
 import multiprocessing
 import os
 import signal
@@ -17,7 +18,7 @@ from importlib import import_module
 from queue import SimpleQueue
 from typing import Any
 
-from joblib.externals.loky import BrokenProcessPool, ProcessPoolExecutor
+from joblib.externals.loky import BrokenProcessPool, ProcessPoolExecutor, process_executor
 
 from fmridecode.parallel.forks import KILLED
 from fmridecode.parallel.packets import Packet, run
@@ -37,6 +38,7 @@ class Interpreters:
         self._idle = SimpleQueue[ProcessPoolExecutor | None]()
         self._idle.put(None)  # this process
         self._lifeline: tuple[Any, ...] = ()
+        self._last_map: dict[ProcessPoolExecutor, object] = {}  # whose work each one holds
 
     def map(self, work: Callable[[Any], Any], items: Iterable[Any], jobs: int) -> Iterator[Any]:
         """Outcomes in order. Each of `jobs` threads takes its item to the next idle process."""
@@ -44,13 +46,15 @@ class Interpreters:
         if packet is None or multiprocessing.current_process().daemon:  # it may have no children
             yield from threaded(work, items, jobs)
             return
-        holding: dict[ProcessPoolExecutor, bool] = {}
+        this_map = object()
+        able: dict[ProcessPoolExecutor, bool] = {}
 
         def outcome(item: Any) -> Any:
             with self._borrowed() as process:
-                if process is not None and process not in holding:
-                    holding[process] = process.submit(_hold, packet).result()
-                if process is not None and holding[process]:
+                if process is not None and self._last_map.get(process) is not this_map:
+                    self._last_map[process] = this_map
+                    able[process] = process.submit(_hold, packet).result()
+                if process is not None and able[process]:
                     return process.submit(_run_held, Packet.of(item)).result().value
                 return work(item)
 
@@ -65,7 +69,8 @@ class Interpreters:
 
     @contextmanager
     def _borrowed(self) -> Iterator[ProcessPoolExecutor | None]:
-        process, alive = self._idle.get(), True
+        process = self._idle.get()
+        alive = True
         try:
             yield process
         except BrokenProcessPool:
@@ -92,7 +97,7 @@ class Interpreters:
         modules = [name for name in list(sys.modules) if name.startswith("fmridecode.")]
         while len(self._started) < count:
             self._lifeline = self._lifeline or multiprocessing.Pipe(duplex=False)
-            process = ProcessPoolExecutor(1, initializer=_follow, initargs=self._lifeline[:1])
+            process = ProcessPoolExecutor(1, initializer=_prepare, initargs=self._lifeline[:1])
             self._started.append(process)
 
             def ready(imported: Any, process: ProcessPoolExecutor = process) -> None:
@@ -111,6 +116,12 @@ def _portable(work: Callable[[Any], Any]) -> Packet | None:
 
 
 _held: list[Packet] = []  # in an interpreter, the work that its items are for
+
+
+def _prepare(lifeline: Any) -> None:
+    # joblib would take growth by 300 MB for a leak, and replace the process that holds the work.
+    process_executor._MAX_MEMORY_LEAK_SIZE = math.inf
+    _follow(lifeline)
 
 
 def _follow(lifeline: Any) -> None:
