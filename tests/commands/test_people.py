@@ -114,6 +114,12 @@ def test_regions_have_a_row_each():
     assert "The best is signal" in str(result)
 
 
+def test_numbers_that_all_differ_allow_many_relabellings():
+    result = run(*study(n=20), target="age", continuous=True, decoder="linear", permutations=19)
+    (note,) = [note for note in result.notes if "Tests exchange" in note]
+    assert "few relabellings" not in note
+
+
 def test_the_maps_that_where_leaves_are_averaged():
     X, rows = study()
     noise = np.random.default_rng(1).normal(size=X.shape)

@@ -140,8 +140,13 @@ class Partition:
         """Whether each run can be relabelled alone, as the forward test needs."""
         return not self.crossed and isinstance(self.scheme, Relabelling)
 
+    @property
+    def named(self) -> bool:
+        """Whether trading two labels' names makes another labelling, as it does for numbers."""
+        return self.crossed or self.numbers is not None
+
     def relabelling_note(self) -> Note:
-        return design_note(self.scheme, self.crossed or self.numbers is not None)
+        return design_note(self.scheme, self.named)
 
     def within_runs(self, rows: np.ndarray, named: bool) -> Relabelling | WholeUnits:
         """A scheme for these rows alone, whose classes may be `named` by other rows."""

@@ -66,7 +66,7 @@ class PeoplePartition(Partition):
                 ways.append(f"between the people of one {column}")
         way = ", and ".join(ways)
         sentence = f"Tests exchange labels {way}."
-        if (least := self.scheme.repeats(self.crossed)) > COARSE:
+        if (least := self.scheme.repeats(self.named)) > COARSE:
             sentence += (
                 f" That allows few relabellings, so no p-value can be much under {least:.1g}."
             )

@@ -131,12 +131,7 @@ class SubjectTests:
         if not forward.runs:
             return False
         scheme = self.partition.scheme
-        return significant(forward.least_p) or not significant(scheme.repeats(self._named))
-
-    @property
-    def _named(self) -> bool:
-        """Whether trading two labels' names makes another labelling, as it does for numbers."""
-        return self.partition.crossed or self.partition.numbers is not None
+        return significant(forward.least_p) or not significant(scheme.repeats(self.partition.named))
 
     def _n_refits(self, method: Method) -> int:
         if self.n_refits:
