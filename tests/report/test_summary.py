@@ -60,7 +60,7 @@ def test_a_group_gives_its_test_its_count_and_the_prevalence(make_evaluation):
     assert summary(evaluation) == (
         "The ensemble decoder reached a mean balanced accuracy of 70.0% in 3 subjects (95% CI "
         "45.2% to 94.8%; p = 0.037 over subjects), where chance is 50.0%. "
-        "That p-value is a t test's, and assumes normal scores. "
+        "The p-value over subjects is a t test's, and assumes normal scores. "
         "3 subjects are too few for a group test by sign flips to reach 0.05: it needs at least 5. "
         "The subjects' own tests give p ≤ 0.05 in 2 of 3 subjects, so at least 20% of the "
         "population has an effect (95% bound)."

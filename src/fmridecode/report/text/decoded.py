@@ -40,7 +40,7 @@ def decoded(evaluation: Evaluation) -> str:
     if tested and len(subjects) > 1:
         limit = too_few(len(subjects - confounded_subjects(evaluation)))
         if limit and not (by_time(evaluation) or by_region(evaluation)):
-            sentences.append("That p-value is a t test's, and assumes normal scores.")
+            sentences.append("The p-value over subjects is a t test's, and assumes normal scores.")
         sentences.append(limit)
     sentences.append(own_tests)
     if method in forward_methods(evaluation):
