@@ -118,6 +118,14 @@ def test_without_alignment_maps_anatomical_runs_alone(cohort, rng, tmp_path, eff
         run(cohort, rows.assign(condition=rows["subject"] < "s3"))
 
 
+def test_a_single_run_each_is_decoded_by_anatomy_and_not_within(cohort):
+    rows = cohort.rows.drop(columns="use").query("volume < 4")
+    rows = rows.assign(condition=rows["volume"], run=1)
+    assert means(run(cohort, rows)).index.tolist() == ["anatomical"]
+    with pytest.raises(InputError, match="one sample of each condition"):
+        fmridecode.within(cohort.write(rows), jobs=1)
+
+
 def test_a_huge_parcel_is_split_and_the_report_says_so(cohort, rng, tmp_path):
     cohort.shape, cohort.n_align = (13, 20, 20), 4
     cohort.values = rng.normal(size=(3, 8, 5200))

@@ -107,8 +107,9 @@ def _unaligned(settings: AcrossSettings, notes: list[str]) -> AcrossSettings:
         raise InputError(NO_ALIGNMENT_MAPS)
     notes.append(
         Note(
-            f"No map has a use or a run, so there is nothing to align on and only {BASELINE} was "
-            "run. Each subject's baseline and scale came from all their maps, without the labels.",
+            "No subject's maps have a use or a second run, so there is nothing to align on and "
+            f"only {BASELINE} was run. Each subject's baseline and scale came from all their maps, "
+            "without the labels.",
             unaligned=True,
         )
     )

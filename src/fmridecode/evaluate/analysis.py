@@ -300,6 +300,11 @@ class Analysis:
                 f"{self._units(partition)}. Check --train and --test, and that --target names a "
                 "column whose values both sides share."
             )
+        if partition.one_run and len(partition.classes) == len(partition.codes):
+            return (
+                "There is one run, with one sample of each condition, so none can be held out. "
+                "Model each run or each trial on its own, or decode other subjects with 'across'."
+            )
         return (
             f"No two conditions occur in two {self._units(partition)}, so held-out predictions "
             "would be wrong. Give more runs that repeat the conditions, named alike."

@@ -83,12 +83,13 @@ def plan_group(
 
 
 def lacks_alignment_maps(study: Source) -> bool:
-    """Whether no subject's maps have a use or a run."""
+    """Whether no subject's maps have a use or a second run."""
     if study.has_runs:
         return False
     for subject in study.subjects:
         with suppress(InputError):  # the cohort meets the same fault, and tells it
-            if (study.group_rows(subject, [], False)[["use", "run"]] != "").any(axis=None):
+            rows = study.group_rows(subject, [], False)
+            if (rows["use"] != "").any() or rows["run"].nunique() > 1:
                 return False
     return True
 

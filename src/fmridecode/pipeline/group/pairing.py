@@ -16,7 +16,7 @@ Key = tuple[str, int]
 LEAST_ALIGNMENT_MAPS = 2  # one map has no spread by which to normalise a subject
 NO_ALIGNMENT_MAPS = (
     "Nothing says which maps to align on. Add a 'use' column (align or decode), or a 'run' column, "
-    "to align on each subject's first run."
+    "to align on each subject's first run and decode the others."
 )
 
 
