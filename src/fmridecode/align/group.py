@@ -145,7 +145,7 @@ class GroupAligner:
     def _at(self, subjects: Sequence[Matrix], columns: np.ndarray) -> list[np.ndarray]:
         parts = (maps.take(self._columns[columns], axis=1) for maps in subjects)
         pairs = zip(parts, self.units, strict=True)
-        return [own.subset(columns).normalise(part) for part, own in pairs]
+        return [units.subset(columns).normalise(part) for part, units in pairs]
 
 
 def _in_other_parcels(
@@ -153,9 +153,9 @@ def _in_other_parcels(
     parcellations: np.ndarray,
     coordinates: np.ndarray | None,
     goal: np.ndarray,
-    own: list[np.ndarray],
+    maps: list[np.ndarray],
 ) -> np.ndarray:
-    alignment, decoded = own
+    alignment, decoded = maps
     return averaged(method, parcellations, coordinates, alignment, goal).forward(decoded)
 
 

@@ -13,8 +13,10 @@ def held_out_rows(n_maps: int) -> list[tuple[np.ndarray, np.ndarray]]:
 
     A fold is a contiguous stretch, and a long one is averaged in pieces, as a movie's scenes are.
     """
+    if n_maps < LEAST_MAPS:
+        return []
     folds = []
-    for rows in np.array_split(np.arange(n_maps), N_FOLDS) if n_maps >= LEAST_MAPS else []:
+    for rows in np.array_split(np.arange(n_maps), N_FOLDS):
         pieces = np.array_split(rows, min(len(rows), MOST_HELD_OUT))
         pooling = np.array([np.isin(np.arange(n_maps), piece) / len(piece) for piece in pieces])
         folds.append((~np.isin(np.arange(n_maps), rows), pooling - pooling.mean(axis=0)))

@@ -98,14 +98,16 @@ def check(input: Input, **options: Any) -> Inventory:
     if settings.numeric:
         counts = {name: pd.Series({"any value": len(rows)}) for name, rows in samples.items()}
     decodable = {name: partitions[name] for name, own in obstacles["within"].items() if not own}
+    if raw:
+        kind = "raw BIDS dataset"
     return Inventory(
-        kind="simulated " * study.simulated + ("raw BIDS dataset" if raw else kind),
+        kind=f"simulated {kind}" if study.simulated else kind,
         subjects=describe(surveys, samples, raw),
         counts=pd.DataFrame(counts).fillna(0).astype(int).sort_index().T,
         problems={name: own for name, own in problems.items() if own},
         obstacles=obstacles,
         cost=expected_cost(sound, spaces, decodable, group, settings),
-        notes=study.notes + [_RAW] * raw,
+        notes=[*study.notes, _RAW] if raw else list(study.notes),
         subject_notes={subject: found.notes for subject, found in surveys.items()},
     )
 

@@ -11,7 +11,7 @@ import pandas as pd
 from fmridecode.commands.within import MODEL_FILE
 from fmridecode.errors import InputError
 from fmridecode.evaluate.engine import Slice, evaluate, pose
-from fmridecode.evaluate.final import Finals, Origin
+from fmridecode.evaluate.final import FinalFits, Origin
 from fmridecode.evaluate.fits import Finished
 from fmridecode.evaluate.methods import Problem, method_named
 from fmridecode.evaluate.methods.covariates import with_covariates
@@ -106,9 +106,9 @@ def _decode(
             notes.append("No decoder was saved, as new people would have to come with covariates.")
         origin = Origin(OF_PEOPLE, None, source.simulated, source.question)
         saving = outputs is not None and not settings.covariates
-        finals = Finals(EVERYONE, methods, whole, origin if saving else None)
-        evaluation, done = score(beside=finals.jobs(finished))
-        maps, model = finals.gathered(done, finished, space)
+        final_fits = FinalFits(EVERYONE, methods, whole, origin if saving else None)
+        evaluation, done = score(beside=final_fits.jobs(finished))
+        maps, model = final_fits.gathered(done, finished, space)
         keep()
         evaluation.maps += maps
         if outputs is not None and model is not None:

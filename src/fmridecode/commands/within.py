@@ -5,7 +5,7 @@ from typing import Any
 
 from fmridecode.data.atlas import compact_atlas
 from fmridecode.evaluate.engine import evaluate, slices_of
-from fmridecode.evaluate.final import Finals, Origin
+from fmridecode.evaluate.final import FinalFits, Origin
 from fmridecode.evaluate.fits import Finished
 from fmridecode.evaluate.methods import method_named
 from fmridecode.evaluate.methods.covariates import with_covariates
@@ -111,10 +111,10 @@ def _decode(
         saving = False
         notes.append("No decoder was saved, as new data would have to come with the covariates.")
     origin = Origin(subject, settings.confounds, source.simulated, source.question)
-    finals = Finals(subject, methods, whole, origin if saving else None)
-    beside = finals.jobs(finished)
+    final_fits = FinalFits(subject, methods, whole, origin if saving else None)
+    beside = final_fits.jobs(finished)
     evaluation, done = evaluate(subject, problem, methods, tests, (), beside, pairs, finished)
-    maps, model = finals.gathered(done, finished, features.space)
+    maps, model = final_fits.gathered(done, finished, features.space)
     evaluation.maps += z_maps + maps
     regions_table = region_table(
         evaluation.maps,

@@ -26,14 +26,6 @@ def own_columns(rows: pd.DataFrame) -> pd.DataFrame:
     return rows[list(names)].rename(columns=names)
 
 
-def own_column(rows: pd.DataFrame, name: str) -> np.ndarray:
-    """The user's column of that name, which must exist."""
-    if find_column(OWN + name.strip(), rows.columns) is None:
-        known = offer(name, own_columns(rows).columns)
-        raise InputError(f"There is no column {name!r}. {known}")
-    return own_values(rows, name)
-
-
 def find_column(name: str, columns: Collection[str]) -> str | None:
     """As it was typed, or else as the readers of tables spell it."""
     return next((own for own in (name, column_name(name)) if own in columns), None)

@@ -89,13 +89,13 @@ class SurfaceSpace(Space):
         return replace(self, indices=np.arange(self._starts[-1]))
 
     def describe(self) -> str:
-        sizes = [
-            f"{f'{len(s):,} of ' * (len(s) < s.n_vertices)}{s.n_vertices:,} vertices of the "
-            f"{spoken(s.name)}"
-            for s in self.sheets
-        ]
-        n_voxels = self._starts[-1] - sum(map(len, self.sheets))
-        return ", ".join(sizes + [f"{n_voxels:,} voxels"] * bool(n_voxels))
+        sizes = []
+        for sheet in self.sheets:
+            size = f"{sheet.n_vertices:,} vertices of the {spoken(sheet.name)}"
+            sizes.append(f"{len(sheet):,} of {size}" if len(sheet) < sheet.n_vertices else size)
+        if n_voxels := self._starts[-1] - sum(map(len, self.sheets)):
+            sizes.append(f"{n_voxels:,} voxels")
+        return ", ".join(sizes)
 
     def position(self, column: int) -> str:
         ((_, piece),) = self.subset(np.array([column])).pieces()

@@ -113,11 +113,11 @@ def evaluate(
         evaluation = fold_details(subject, problem, outcomes)
     evaluation.tables |= subject_tables(subject, problem.partition, scored)
     if pairs is not None:
-        measured = [(own.key, own.pairs) for own in scored if own.pairs is not None]
+        measured = [(score.key, score.pairs) for score in scored if score.pairs is not None]
         keys = [{"subject": subject, **key} for key, _ in measured]
         table = pairs.table(keys, [measures for _, measures in measured])
         evaluation.tables["pairs"] = table.drop(columns="method")
-    evaluation.extend(tests.described(subject, any(own.null for own in scored)))
+    evaluation.extend(tests.described(subject, any(score.null for score in scored)))
     evaluation.notes += [note for method in methods for note in method.describe()]
     return evaluation, extras
 
@@ -137,16 +137,16 @@ def _score_batches(
         slices[len(slices) * i // count : len(slices) * (i + 1) // count] for i in range(count)
     ]
 
-    def cut(own: Slice) -> _Cut:
+    def cut(piece: Slice) -> _Cut:
         # Copies, which a thread may change while the finished ones are being saved.
-        fits = [deepcopy(finished.get((m.name, own.identity), Fits())) for m in methods]
-        return own.key, own.of(problem.features), fits
+        fits = [deepcopy(finished.get((m.name, piece.identity), Fits())) for m in methods]
+        return piece.key, piece.of(problem.features), fits
 
     work = partial(_score_slices, problem.partition, methods, tests, pairs)
     parts = spread(work, batches, f"{subject}: slices", lambda batch: list(map(cut, batch)))
     for batch, part in zip(batches, parts, strict=True):
-        for (own, method), (_, fits) in zip(product(batch, methods), part, strict=True):
-            finished[method.name, own.identity] = fits
+        for (piece, method), (_, fits) in zip(product(batch, methods), part, strict=True):
+            finished[method.name, piece.identity] = fits
         yield [scored for scored, _ in part]
 
 
@@ -163,13 +163,13 @@ def _score_slices(
         for method, fits in zip(methods, all_fits, strict=True):
             if not fits.folds:
                 outcomes = method.run(problem, partition.folds, partition.codes)
-                fits.folds = [own.bare() for own in outcomes]
+                fits.folds = [outcome.bare() for outcome in outcomes]
             if not fits.stages and (forward := tests.forward_of(method)):
                 stages = forward.predict(method, range(len(forward.folds)), problem)
-                fits.stages = [own and own.bare() for own in stages]
-            own = _scored(key, problem, method, fits, tests, pairs)
-            own.row["n_voxels"] = len(features.space)
-            scored.append((own, fits))
+                fits.stages = [None if stage is None else stage.bare() for stage in stages]
+            score = _scored(key, problem, method, fits, tests, pairs)
+            score.row["n_voxels"] = len(features.space)
+            scored.append((score, fits))
     return scored
 
 

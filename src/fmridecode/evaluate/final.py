@@ -41,7 +41,7 @@ Final = tuple[str, list[BrainMap], bytes | None]  # a method's name, its maps an
 
 
 @dataclass(frozen=True, eq=False)
-class Finals:
+class FinalFits:
     """Each method's fit on the `whole`. Given its `origin`, the first one's is saved."""
 
     subject: str
@@ -68,8 +68,9 @@ class Finals:
             fits.maps, fits.model = maps, model
         every = [fits_of(finished, method.name) for method in self.methods]
         for fits in every:  # from another process or a file, a map has its own copy of the space
-            fits.maps = fits.maps and [replace(own, space=space) for own in fits.maps]
-        maps = [own for fits in every for own in fits.maps or ()]
+            if fits.maps:
+                fits.maps = [replace(brain_map, space=space) for brain_map in fits.maps]
+        maps = [brain_map for fits in every for brain_map in fits.maps or ()]
         return maps, every[0].model if self.origin else None
 
     def _fit(self, method: Method, origin: Origin | None, problem: Problem) -> Final:

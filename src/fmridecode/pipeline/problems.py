@@ -17,8 +17,13 @@ from fmridecode.sources.source import Source
 
 
 def budget_of(settings: SearchSettings | PeopleSettings) -> Budget:
-    effort = settings.evaluations, settings.schedule, settings.restarts, settings.inner_folds
-    return Budget(*effort, settings.seed)
+    return Budget(
+        settings.evaluations,
+        settings.schedule,
+        settings.restarts,
+        settings.inner_folds,
+        settings.seed,
+    )
 
 
 def analysis_of(settings: SampleSettings | PeopleSettings) -> Analysis:

@@ -92,9 +92,10 @@ def _outcomes(
     """The first `n_whole` subjects side by side, and the others in turn."""
     done = 0
     try:
-        for outcome in spread(attempt, subjects[:n_whole], "Subjects", job) if n_whole else ():
-            done += 1
-            yield outcome
+        if n_whole:
+            for outcome in spread(attempt, subjects[:n_whole], "Subjects", job):
+                done += 1
+                yield outcome
     except ChildProcessError as error:
         logger.warning("%s Going on with one subject at a time.", error)
     yield from map(attempt, map(job, subjects[done:]))

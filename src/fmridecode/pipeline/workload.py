@@ -27,7 +27,7 @@ def count_whole(study: Source, subjects: Sequence[str], permutations: int) -> in
         return 0
     last = len(subjects) % n_workers
     in_turn = last * (_SERIAL_SHARE + 1 / min(n_workers, max(n_runs, permutations // 10, 1)))
-    return len(subjects) - last * (in_turn < 1)
+    return len(subjects) - last if in_turn < 1 else len(subjects)
 
 
 def _size(study: Source, subject: str) -> tuple[int, int]:

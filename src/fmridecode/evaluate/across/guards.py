@@ -48,7 +48,8 @@ def check_rows(rows: pd.DataFrame) -> None:
             raise InputError(f"{source} of {subjects[0]} is both aligned on and decoded. {_APART}")
         raise InputError(f"{source} of {subjects[0]} is listed twice. Keep one row per map.")
     uses = rows[rows["run"] != ""].groupby(["subject", "run"])["use"].nunique()
-    for subject, run in uses.index[uses > 1]:
+    if (uses > 1).any():
+        subject, run = uses.index[uses > 1][0]
         raise InputError(
             f"Run {run} of {subject} is both aligned on and decoded, and the maps of one run "
             f"share their noise. {_APART}"
@@ -67,7 +68,8 @@ def check_maps(subjects: Sequence[Sequence[Maps]]) -> None:
         if len(subjects[index]) == 1:
             return None
         sets = [replace(maps, values=np.asarray(maps.values)) for maps in subjects[index]]
-        (aligning, decoded), n_varying = sets, int(np.count_nonzero(_spread(sets)))
+        aligning, decoded = sets
+        n_varying = int(np.count_nonzero(_spread(sets)))
         for own, other, use in ((decoded, aligning, "alignment"), (aligning, decoded, "decoded")):
             values = np.asarray(own.values), np.asarray(other.values)
             if (row := _in_span(*values, weights, n_varying)) is not None:
@@ -77,8 +79,9 @@ def check_maps(subjects: Sequence[Sequence[Maps]]) -> None:
                 )
         return None
 
-    for leak in filter(None, list(each(check, range(len(subjects))))):
-        raise InputError(leak)
+    leaks = [leak for leak in each(check, range(len(subjects))) if leak]
+    if leaks:
+        raise InputError(leaks[0])
 
 
 def _spread(sets: Sequence[Maps]) -> np.ndarray:

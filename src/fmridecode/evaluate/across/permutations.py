@@ -29,7 +29,9 @@ class AcrossTests:
         count = cheap_count(permutations)
         self.labellings = np.empty((count, len(rows)), np.int16)
         self.shuffled = []
-        for subject, own in self.rows.items() if count else ():
+        if not count:
+            return
+        for subject, own in self.rows.items():
             design = self.codes[own], rows["run"].iloc[own].to_numpy(str)
             scheme, rng = relabelling(*design, named=True), generator(seed, subject)
             if scheme.repeats(named=True) > COARSE:  # as in a table that is sorted by condition
@@ -52,10 +54,12 @@ class AcrossTests:
     def add_to(self, evaluation: Evaluation, predicted: dict[str, np.ndarray]) -> None:
         """No fold learns from its test subjects' labels, so those change no prediction."""
         nulls = {}
-        for method, found in predicted.items() if len(self.labellings) else ():
-            scores = self._scores(np.vstack([self.codes, self.labellings]), found[None])
-            for subject, own in zip(self.rows, scores, strict=True):
-                nulls[subject, method] = full_null(own[0], own[1:])
+        tested = len(self.labellings) > 0
+        if tested:
+            for method, found in predicted.items():
+                scores = self._scores(np.vstack([self.codes, self.labellings]), found[None])
+                for subject, own in zip(self.rows, scores, strict=True):
+                    nulls[subject, method] = full_null(own[0], own[1:])
         if self.shuffled:
             evaluation.notes.append(
                 Note(
@@ -67,7 +71,7 @@ class AcrossTests:
                 )
             )
         add_subject_tests(evaluation, nulls)
-        add_group_tests(evaluation, self.group_nulls, tested=len(self.labellings) > 0)
+        add_group_tests(evaluation, self.group_nulls, tested)
 
     def _scores(self, labellings: np.ndarray, predicted: np.ndarray) -> np.ndarray:
         """(n_subjects, n_labellings) balanced accuracies."""

@@ -127,9 +127,12 @@ def evaluate_across(
         notes = whole.chooser.describe(whole.choice, folds.choices(labels))
         return found, null, Evaluation(name, {}, whole.maps, notes)
 
-    for name in (name for name in methods if name != REFERENCE):
+    for name in methods:
+        if name == REFERENCE:
+            continue
         evidence[name], null, described_by = remember(name, partial(score, name))
-        tests.group_nulls |= {name: null} if null else {}
+        if null is not None:
+            tests.group_nulls[name] = null
         evaluation.extend(described_by)
         if name == saved:
             archive = remember(f"The model of {name}", partial(archived, name))

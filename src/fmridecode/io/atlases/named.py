@@ -113,8 +113,9 @@ def surface_atlas_file(name: str, space: Space) -> Path:
         )
     file = f"{mesh}/lh.{_SCHAEFER}.annot" if mesh else f"{_SCHAEFER}.dlabel.nii"
     paths = [Path(folder, "schaefer_2018", file) for folder in get_data_dirs()]
-    for path in filter(Path.exists, paths):
-        return path
+    for path in paths:
+        if path.exists():
+            return path
     raise InputError(
         f"schaefer400 cannot be downloaded for surfaces. Get {file}"
         f"{' and its rh. twin' if mesh else ''} from {_SCHAEFER_HOME}, and give it to --atlas "

@@ -103,7 +103,9 @@ def _matrix(table: pd.DataFrame, names: list[str], path: Path) -> np.ndarray:
     values = np.empty((len(table), len(names)))
     for column, name in enumerate(names):
         values[:, column] = numbers(table, name, path)
-    for row, column in np.argwhere(np.isnan(values[1:]))[:1]:
+    missing = np.argwhere(np.isnan(values[1:]))
+    if len(missing):
+        row, column = missing[0]
         raise InputError(
             f"{path}, row {table.index[row + 1]}: {names[column]} is n/a, which only the first "
             "row may be. Fill it in."

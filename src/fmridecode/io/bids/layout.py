@@ -113,9 +113,11 @@ def find_layout(path: Path, selection: Selection, notes: list[str]) -> Layout:
         notes.append(f"{caveat} Prefer --space T1w or a standard space.")
     surface = on_surface(bolds[0].path)
     meshes: dict[str, list[Path]] = {subject: [] for subject in runs}
-    for mesh in dataset.anatomical("mesh") if surface else ():
-        if mesh.entities.get("space", "fsnative") == space and main_file(mesh.path) == mesh.path:
-            meshes.get(_subject(mesh), []).append(mesh.path)
+    if surface:
+        for mesh in dataset.anatomical("mesh"):
+            in_space = mesh.entities.get("space", "fsnative") == space
+            if in_space and main_file(mesh.path) == mesh.path:
+                meshes.get(_subject(mesh), []).append(mesh.path)
     name = "native" if space in _NATIVE else space
     roots = [source.root for source in event_sources]
     return Layout(runs, name, _preprocessed(dataset), simulated, surface, meshes, roots)
@@ -216,9 +218,9 @@ def _raw_datasets(dataset: Dataset, given: Path | None) -> list[Dataset]:
     folders = [folder.parent for folder in above if folder.name == "derivatives"][:1]
     beside = [study / name for study in folders for name in _RAW_FOLDERS]
     links = dataset.description().get("DatasetLinks")
-    for link in links.values() if isinstance(links, dict) else ():
-        if (place := _local_path(str(link))) is not None:
-            folders.append(root / place)
+    if isinstance(links, dict):
+        places = (_local_path(str(link)) for link in links.values())
+        folders += [root / place for place in places if place is not None]
     folders += [root / "sourcedata", *sorted(root.glob("sourcedata/*/")), *beside]
     return [Dataset(folder) for folder in dict.fromkeys(folders) if folder.is_dir()]
 
@@ -263,14 +265,19 @@ def _of_decoded_tasks(bolds: list[BidsFile], selection: Selection, path: Path) -
     return [bold for bold in bolds if bold.entities.get("task") == task.removeprefix("task-")]
 
 
+def _check_tasks(question: Question, tasks: list[str], path: Path) -> None:
+    for terms in (question.where, question.train, question.test):
+        for pattern in (p for name in terms if column_name(name) == "task" for p in terms[name]):
+            if not matching(pattern, tasks):
+                raise InputError(f"{path} has no task {pattern!r}. {offer(pattern, tasks)}")
+
+
 def _asked_tasks(question: Question, tasks: list[str], saved: bool, path: Path) -> list[str]:
     """The tasks that the question could decode; none if it does not speak of tasks."""
     if "task" not in map(column_name, [question.target or "", *question.filtered]):
         return []
-    for terms in () if saved else (question.where, question.train, question.test):
-        for pattern in (p for name in terms if column_name(name) == "task" for p in terms[name]):
-            if not matching(pattern, tasks):
-                raise InputError(f"{path} has no task {pattern!r}. {offer(pattern, tasks)}")
+    if not saved:
+        _check_tasks(question, tasks, path)
     known = pd.DataFrame({f"{OWN}task": tasks})
     asked = question.could_pass(known)
     if column_name(question.target or "") == "task":

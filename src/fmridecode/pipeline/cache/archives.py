@@ -48,7 +48,8 @@ def pack(value: Any) -> Archive:
         return [name, filled[name] - array.size, array.shape, order]
 
     def stored(array: np.ndarray) -> str:
-        arrays[name := str(len(arrays))] = array
+        name = str(len(arrays))
+        arrays[name] = array
         return name
 
     def packed(value: Any) -> Any:

@@ -100,5 +100,11 @@ def _atlases(study: Source, atlases: Sequence[Any], subject: str) -> tuple[list[
 
 
 def _stamps(files: list[Path]) -> Stamps:
-    found = {path: path.stat() if path.exists() else None for path in files}
-    return {path: own and (own.st_size, own.st_mtime_ns) for path, own in found.items()}
+    return {path: _stamp(path) for path in files}
+
+
+def _stamp(path: Path) -> tuple[int, int] | None:
+    if not path.exists():
+        return None
+    status = path.stat()
+    return status.st_size, status.st_mtime_ns

@@ -28,6 +28,7 @@ class Cache:
 
     def load(self, key: str, name: str) -> Any:
         """None for what is missing or damaged. `name` tells the user what was reused."""
+        self.keep(key)
         try:
             value = unpack(read_archive(self._path(key)))
         except (InputError, KeyError):
@@ -36,6 +37,7 @@ class Cache:
         return value
 
     def save(self, key: str, value: Any) -> None:
+        self.keep(key)
         pack(value).save(self._path(key))
 
     def load_fits(self, key: str, name: str) -> Finished:
@@ -47,22 +49,24 @@ class Cache:
 
     def keep(self, key: str) -> None:
         """Spare a piece from `tidy`, though this command may not need it."""
-        self._path(key)
+        self._used.add(self._path(key))
 
     def remember(self, key: str, name: str, work: Callable[[], Value]) -> Value:
         if (value := self.load(key, name)) is None:
-            self.save(key, value := work())
+            value = work()
+            self.save(key, value)
         return value
 
     def tidy(self) -> None:
         """Remove what earlier inputs, settings and killed commands left in a folder of our own."""
-        for path in () if self._shared else list(self._folder.glob("*")):
+        if self._shared:
+            return
+        for path in list(self._folder.glob("*")):
             if _OURS.fullmatch(path.name) and path not in self._used:
                 path.unlink()
 
     def _path(self, key: str) -> Path:
-        self._used.add(path := self._folder / f"{key}.npz")
-        return path
+        return self._folder / f"{key}.npz"
 
 
 def _is_built_in(method: str) -> bool:

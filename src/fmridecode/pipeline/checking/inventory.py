@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from fmridecode.io.notes import by_sentence, listing
+from fmridecode.report.text.wording import counted
 from fmridecode.sources.survey import Survey
 
 
@@ -65,7 +66,7 @@ class Inventory:
             alike[_span(counts)].append(repr(name))
         n_problems = sum(map(len, self.problems.values()))
         sections = {
-            f"Found a {self.kind} with {total} subject{'s' * (total != 1)}": (
+            f"Found a {self.kind} with {counted(total, 'subject')}": (
                 self.subjects.to_string(index_names=False).splitlines()
             ),
             "Samples per subject": [f"{n} of {listing(names, 60)}" for n, names in alike.items()],
@@ -78,7 +79,7 @@ class Inventory:
             "\n  ".join([f"{title}:", *lines]) for title, lines in sections.items() if lines
         ]
         verdict = ["No problem in the tables and headers. Voxels were not read."]
-        return "\n\n".join(paragraphs + verdict * (not self.problems))
+        return "\n\n".join(paragraphs if self.problems else paragraphs + verdict)
 
 
 def describe(

@@ -67,9 +67,9 @@ class Outputs:
     def protect(self, inputs: Iterable[Path]) -> None:
         """Refuse the folder if one of the earlier results in it is now an input."""
         earlier = {os.path.realpath(self.folder / name) for name in self._stale}
-        for path in earlier.intersection(map(os.path.realpath, inputs)):
+        if replaced := earlier.intersection(map(os.path.realpath, inputs)):
             raise InputError(
-                f"{path} is an input, and would be replaced with the earlier results. "
+                f"{min(replaced)} is an input, and would be replaced with the earlier results. "
                 "Choose another output folder."
             )
 
@@ -233,7 +233,8 @@ def record_of(command: str, source: Path | None, settings: Settings) -> dict[str
 
 def check_place(folder: Path, source: Path | None) -> None:
     """Refuse a folder that lies in the input, or cannot be written."""
-    for match in matches(source) if source else ():
+    inputs = matches(source) if source else []
+    for match in inputs:
         part = match.resolve()
         if folder.is_relative_to(part) and part / "derivatives" not in folder.parents:
             example = part / "derivatives" if part.is_dir() else part.parent

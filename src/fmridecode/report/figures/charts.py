@@ -28,7 +28,8 @@ def score_chart(
 ) -> Figure:
     """Per row of `overall`: a bar, its interval, a dot per subject, and its test's mark."""
     tests = {} if comparisons is None else comparisons.set_index("method").to_dict("index")
-    labels = [row["method"] + "\n(inflated)" * is_circular(row["method"]) for row in rows]
+    methods = [row["method"] for row in rows]
+    labels = [f"{name}\n(inflated)" if is_circular(name) else name for name in methods]
     chance, right = scores["chance"].mean(), 1.2 if tests else 0.3
     lowest = lowest_score(scores, pd.DataFrame(rows))
     figure, axes = method_rows(labels, chance, right=right, metric=metric_of(scores), lowest=lowest)

@@ -71,9 +71,10 @@ def subjects(evaluation: Evaluation, gallery: Gallery) -> Section | None:
             method: {"chosen": _filled(rows).to_dict("split")}
             for method, rows in _by_method(evaluation, "chosen", name)
         }
-        for method, trace in () if details else _by_method(evaluation, "search", name):
-            chart = gallery.add(search_chart(trace), _prefixed(name), "search", method)
-            searches[method]["chart"] = chart
+        if name == names[0]:
+            for method, trace in _by_method(evaluation, "search", name):
+                chart = gallery.add(search_chart(trace), _prefixed(name), "search", method)
+                searches[method]["chart"] = chart
         matrix = None
         if len(names) > 1:
             own = predictions[predictions["subject"] == name]
