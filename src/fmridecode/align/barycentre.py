@@ -45,7 +45,8 @@ def barycentre(
     n_rounds, residual = 0, np.inf
     while n_rounds < max_rounds and residual > tol:
         total = method.aligned_sum(subjects, sides, method.side(direction * anchor), tol)
-        earlier, direction = direction, _unit(total)
+        earlier = direction
+        direction = _unit(total)
         step = direction - earlier
         n_rounds, residual = n_rounds + 1, float(np.vdot(step, step)) / 2
     return Barycentre(direction * anchor, n_rounds, residual)

@@ -55,8 +55,11 @@ class GroupAligner:
         parcellations: int = 1,
     ) -> None:
         self._alignment, self._decoded = alignment, decoded
-        self.parcels, self.space, self._columns = parcels, space, np.flatnonzero(parcels)
-        self._labels, self._coordinates = parcels[self._columns], None
+        self.parcels = parcels
+        self.space = space
+        self._columns = np.flatnonzero(parcels)
+        self._labels = parcels[self._columns]
+        self._coordinates = None
         if space is not None and space.has_coordinates:
             self._coordinates = space.coordinates[self._columns]
         self.units = list(each(lambda maps: Units.of(maps.take(self._columns, axis=1)), alignment))
@@ -99,7 +102,9 @@ class GroupAligner:
         """
         carried = np.empty((self.n_rows, len(self._labels)), np.float32)
         goal = np.zeros((len(self._alignment[0]), len(self._labels)), self._alignment[0].dtype)
-        n_rounds, residual, chosen = 0, 0.0, self._batches(1)
+        n_rounds = 0
+        residual = 0.0
+        chosen = self._batches(1)
         parts = spread(partial(_maps, recipe, target), chosen, name, self._work)
         for batch, (maps, centres) in zip(chosen, parts, strict=True):
             carried[:, batch.columns] = maps

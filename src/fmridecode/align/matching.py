@@ -49,7 +49,8 @@ def _cosines(gram: np.ndarray, n_subjects: int) -> np.ndarray:
     """(n_subjects, n, n) between each subject's maps and the sums over the other subjects."""
     n = len(gram) // n_subjects
     blocks = gram.astype(float, copy=False).reshape(n_subjects, n, n_subjects, n)
-    with_own, with_all = np.einsum("sisj->sij", blocks), blocks.sum(axis=2)
+    with_own = np.einsum("sisj->sij", blocks)
+    with_all = blocks.sum(axis=2)
     squares, shared = (np.einsum("sii->si", products) for products in (with_own, with_all))
     others = shared.sum(axis=0) - 2 * shared + squares
     return (with_all - with_own) / np.sqrt((squares[:, :, None] * others[:, None]).clip(min=1e-30))

@@ -57,7 +57,8 @@ def split_large(
 
 def other_parcellations(labels: np.ndarray, space: Space | None, count: int) -> np.ndarray:
     """(count, n_columns) labels of as many compact parcels, each time cut along other axes."""
-    others, inside = np.zeros((count, len(labels)), np.int32), labels != 0
+    others = np.zeros((count, len(labels)), np.int32)
+    inside = labels != 0
     for turns, row in enumerate(others, 1):
         if space is None or not space.has_coordinates:
             raise InputError("Several parcellations need the voxels' coordinates. Ask for one.")

@@ -74,7 +74,8 @@ class Pieces(Mapping):
 
     def forward(self, maps: np.ndarray) -> np.ndarray:
         maps = np.ascontiguousarray(maps)  # or `take` would copy all of it for each parcel
-        result, complete = maps.copy(), np.isfinite(maps).all()
+        result = maps.copy()
+        complete = np.isfinite(maps).all()
         for columns, mapping in self.parts:
             part = maps.take(columns, axis=1)
             result[:, columns] = mapping.forward(part) if complete else _around_nan(mapping, part)

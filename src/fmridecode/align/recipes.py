@@ -44,7 +44,8 @@ def candidates(has_coordinates: bool) -> dict[str, Recipe]:
     for name in ("template-ot", "template-ridge", "template-procrustes"):
         recipes[f"{name} alone"] = Recipe.of(method_named(name))
     # Transport finds voxels that do not correspond at all only if it starts from one subject.
-    transport, half = method_named("template-ot"), Blend((0.5, 0.5))
+    transport = method_named("template-ot")
+    half = Blend((0.5, 0.5))
     recipes[f"transport, {_SEEDED}"] = Recipe(transport, transport, seeded=True)
     recipes[f"{half.in_words()}, {_SEEDED}"] = Recipe(Blend((0, 1)), half, seeded=True)
     return recipes

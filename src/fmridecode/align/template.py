@@ -121,7 +121,8 @@ class Template(BaseEstimator):
         notes: list[str] = []
         labels = split_in_space(check_parcels(self.parcels), space, notes)
         subjects = paired_maps(subjects, len(labels))
-        inside, total = labels != 0, np.zeros(subjects[0].shape, subjects[0].dtype)
+        inside = labels != 0
+        total = np.zeros(subjects[0].shape, subjects[0].dtype)
         for maps in map(np.asarray, subjects):
             inside &= np.isfinite(maps).all(axis=0)
             total += maps
@@ -181,7 +182,8 @@ class Template(BaseEstimator):
             raise InputError("Alignment needs 2 maps or more, and voxels that are free of NaN.")
         kept, maps = columns[inside], maps[:, columns]
         convention = Convention(self.convention_.usual[kept], self.convention_.tolerance)
-        own, common = convention.units(Units.of(maps)), self.units_.subset(kept)
+        own = convention.units(Units.of(maps))
+        common = self.units_.subset(kept)
         pair = own.normalise(maps), common.normalise(template[:, columns])
         places = self._coordinates(columns)
         pieces = Piecewise(self.method_, self.parcels_[columns], places).fit(*pair)

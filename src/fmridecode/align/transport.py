@@ -109,7 +109,9 @@ class OptimalTransport(Alignment):
         plan, n = self.mapping_, self.n_features_in_
         if not isinstance(plan, Plan):
             plan = Plan(np.eye(n, dtype=np.float32), 0, 0.0)
-        self.plan_, self.n_iter_, self.residual_ = plan.weights / n, plan.n_iter, plan.residual
+        self.plan_ = plan.weights / n
+        self.n_iter_ = plan.n_iter
+        self.residual_ = plan.residual
         if self.residual_ > max(_WARN_ABOVE, self.tol):
             message = "The plan is valid but not optimal. Raise reg or max_iter."
             warnings.warn(message, ConvergenceWarning, stacklevel=2)

@@ -51,7 +51,8 @@ def apply(model: PathLike, input: Input, out: PathLike | None = None, **options:
     Result
         With the `predictions`, their `scores` if the labels are known, and any aligned `maps`.
     """
-    settings, loaded = resolve(ApplySettings, options), load(model)
+    settings = resolve(ApplySettings, options)
+    loaded = load(model)
     if not isinstance(loaded, Decoder | Template):
         raise InputError(
             f"{model} was fitted on arrays, and does not say where its voxels lie. Give the "

@@ -60,7 +60,8 @@ def check(input: Input, **options: Any) -> Inventory:
         What was found, what is wrong, and what a run will cost.
     """
     settings = resolve(CheckSettings, options)
-    given, selection = as_input(input, settings), selection_of(settings)
+    given = as_input(input, settings)
+    selection = selection_of(settings)
     check_options_apply(given, settings)
     study = open_survey(given, selection, sampling_of(settings))
     raw = not study.preprocessed
@@ -157,7 +158,8 @@ def _group_obstacles(
     study: Source, surveys: dict[str, Survey], grids: Grids | None, series: bool, decoding: bool
 ) -> Obstacles:
     """The steps of `read_group` that need no voxels. Raw runs have no `grids` to compare."""
-    cohort, shared = Cohort(list(surveys)), []
+    cohort = Cohort(list(surveys))
+    shared = []
     try:
         plans = plan_group(study, cohort, decoding, series)
         if grids is not None:

@@ -35,7 +35,8 @@ def demo(out: PathLike, **options: Any) -> Result:
         That of `within` on the whole brain, with the others as its `by_region` and `across`.
     """
     settings = resolve(SeededSettings, options)
-    folder, shared = full_path(out, "output folder"), vars(settings)
+    folder = full_path(out, "output folder")
+    shared = vars(settings)
     study = folder / "study"
     whole = shared | {"decoder": DECODERS, "atlas": study / REGIONS_FILE}
     regional = shared | {"rois": study / REGIONS_FILE}

@@ -84,12 +84,14 @@ def _decode(
     if settings.atlas is not None:
         space = space.subset(load_atlas(settings.atlas, space, notes).labels != 0)
     features = everyone.features(space, notes)
-    space, partition = features.space, analysis.split(features.rows, notes)
+    space = features.space
+    partition = analysis.split(features.rows, notes)
     problem, whole = pose(features, partition, False, notes)
     methods = with_covariates(methods, partition, settings.covariates)
 
     regions = load_regions(settings.rois, EVERYONE, space, notes) if settings.rois else {}
-    count, n_refits = cheap_count(settings.permutations), settings.permutations or 0
+    count = cheap_count(settings.permutations)
+    n_refits = settings.permutations or 0
     tests = SubjectTests.plan(EVERYONE, partition, count, settings.seed, n_refits, not regions)
     if partition.is_large([len(columns) for columns in regions.values()] or [len(space)]):
         tests = tests.staged(problem, methods, False, generator(settings.seed, EVERYONE))
@@ -136,7 +138,8 @@ def _finished(
 
 
 def _by_person(predictions: pd.DataFrame, problem: Problem) -> pd.DataFrame:
-    partition, places = problem.partition, predictions["sample"].to_numpy()
+    partition = problem.partition
+    places = predictions["sample"].to_numpy()
     folds = np.zeros(len(partition.rows), int)
     for number, fold in enumerate(partition.folds, 1):
         folds[fold.test] = number

@@ -93,7 +93,8 @@ def _named_atlases(data: Source, settings: StudySettings) -> dict[str, str]:
             "An atlas decides in which regions of a time series peak voxels are sought, and a maps "
             "table's voxels are all used as they are. Give a BIDS folder, or choose another study."
         )
-    named, n_files = {}, 0
+    named = {}
+    n_files = 0
     for atlas in dict.fromkeys(filter(None, [settings.atlas, *settings.atlases])):
         label = atlas
         if isinstance(atlas, str) and atlas.isdecimal():
@@ -113,12 +114,14 @@ def _compare_atlases(
     """Table 5: a single SVM on the first atlas, and an ensemble on each. Scans are read once."""
     # No atlas limits the voxels here, since each must find its own among them.
     problem, _ = subject_problem(data, subject, replace(settings, atlas=None), notes)
-    budget, space = subject_budget(budget_of(settings), subject), problem.features.space
+    budget = subject_budget(budget_of(settings), subject)
+    space = problem.features.space
     problems = {}
     for method, source in atlases.items():  # all are read first, so that a bad one wastes no search
         features = copy(problem.features)
         if isinstance(source, str) and source.isdecimal():
-            features.atlas, whole = cut_space(space, int(source)), "the mask"
+            features.atlas = cut_space(space, int(source))
+            whole = "the mask"
         else:
             features.atlas = load_atlas(for_subject(source, subject), space, notes)
             whole = source if isinstance(source, str) else "an image in memory"

@@ -80,7 +80,8 @@ def _decode(
 ) -> Evaluation:
     finished = {} if finished is None else finished
     planned = analysis_of(settings).split(source.rows(subject, notes), [])
-    budget, decoders = budget_of(settings), decoders_for(planned, settings, notes)
+    budget = budget_of(settings)
+    decoders = decoders_for(planned, settings, notes)
     methods = [
         method_named(name, decoder, budget, settings.numeric) for name, decoder in decoders.items()
     ]
@@ -91,9 +92,11 @@ def _decode(
     if not settings.numeric:
         named = zip(partition.classes.tolist(), features.z_maps(partition.codes), strict=True)
         z_maps = [BrainMap(subject, "z", features.space, z, condition) for condition, z in named]
-    count, n_refits = cheap_count(settings.permutations), settings.permutations or 0
+    count = cheap_count(settings.permutations)
+    n_refits = settings.permutations or 0
     regions = load_regions(settings.rois, subject, features.space, notes) if settings.rois else {}
-    slices, pairs = slices_of(regions, settings.times), None
+    slices = slices_of(regions, settings.times)
+    pairs = None
     if settings.covariates and not (settings.times or settings.numeric):
         notes.append("pairs.tsv was left out, as its distances would keep the covariates' effect.")
     elif not settings.times and (lead := lead_method(decoders)):

@@ -38,7 +38,8 @@ class Archive:
         return Archive(self.kind, fields, self.arrays | arrays)
 
     def part(self, name: str) -> "Archive":
-        described, prefix = self.fields["parts"][name], f"{name}/"
+        described = self.fields["parts"][name]
+        prefix = f"{name}/"
         arrays = {k.removeprefix(prefix): a for k, a in self.arrays.items() if k.startswith(prefix)}
         return Archive(described["kind"], dict(described["fields"]), arrays)
 

@@ -104,7 +104,8 @@ def copied_map(
     for points in (sketches, centred):
         sizes = np.linalg.norm(points, axis=1)
         nearest, distances = _neighbours(_unit(points), owners)
-        first, second = distances[:, 0], np.minimum(distances[:, 1], distances[nearest, 1])
+        first = distances[:, 0]
+        second = np.minimum(distances[:, 1], distances[nearest, 1])
         spread = (differences.to_numpy() / sizes.clip(min=1e-300)).clip(max=1)
         rounding = np.minimum(_ROUNDING * spread, _unlikely(len(rows), dimensions))
         # Where a third map is as near, these are repeats with hardly any noise.
@@ -211,7 +212,8 @@ def _neighbours(points: np.ndarray, owners: np.ndarray) -> tuple[np.ndarray, np.
 
     The sign of a vector does not count. Where there is no such neighbour, the distance is infinite.
     """
-    nearest, distances = np.arange(len(points)), np.full((len(points), 3), np.inf)
+    nearest = np.arange(len(points))
+    distances = np.full((len(points), 3), np.inf)
     present = np.flatnonzero(points.any(axis=1))
     pieces = (
         (candidates[first : first + _ROWS_AT_ONCE], candidates)
@@ -229,7 +231,8 @@ def _neighbours(points: np.ndarray, owners: np.ndarray) -> tuple[np.ndarray, np.
         top = np.empty((len(bucket), 3))
         for rank in range(3):
             places = np.arange(len(bucket)), likeness.argmax(axis=1)
-            top[:, rank], likeness[places] = likeness[places], -1
+            top[:, rank] = likeness[places]
+            likeness[places] = -1
         found = np.where(top < 0, np.inf, np.sqrt(2 * (1 - top).clip(min=0)))
         found[:, 0] = np.where(top[:, 0] < 0, np.inf, gaps)
         closer = found[:, 0] < distances[bucket, 0]

@@ -67,7 +67,8 @@ def _stepping(steps: np.ndarray, space: VolumeSpace) -> scipy.sparse.csr_array:
         reached = columns[some[:, None] + steps @ strides]
         found.append(reached[reached >= 0])
         counts.append(np.count_nonzero(reached >= 0, axis=1))
-    indices, starts = np.concatenate(found), np.concatenate(counts).cumsum()
+    indices = np.concatenate(found)
+    starts = np.concatenate(counts).cumsum()
     return scipy.sparse.csr_array((np.ones(len(indices), bool), indices, starts), (len(space),) * 2)
 
 
@@ -78,7 +79,8 @@ def _sharing_an_edge(sheet: Sheet) -> scipy.sparse.csr_array:
 def _disc(radius: float, sheet: Sheet) -> scipy.sparse.csr_array:
     """Shortest paths on the whole mesh, so that a hole in the mask lengthens none."""
     mesh = mesh_of(sheet)
-    points, limit = mesh.points.astype(float), radius * _ROUNDING
+    points = mesh.points.astype(float)
+    limit = radius * _ROUNDING
     # Paths along edges alone zigzag, and are up to 15% too long: let them cut across two edges.
     lengths = (mesh.edges @ mesh.edges).astype(float)
     starts = np.repeat(np.arange(len(points)), np.diff(lengths.indptr))

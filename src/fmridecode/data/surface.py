@@ -67,7 +67,8 @@ class SurfaceSpace(Space):
         """Each structure that has columns: those columns, and the structure cut down to them."""
         found: list[tuple[np.ndarray, Structure]] = []
         for number in np.unique(self.parts):
-            columns, whole = np.flatnonzero(self.parts == number), self.structures[number]
+            columns = np.flatnonzero(self.parts == number)
+            whole = self.structures[number]
             own = self.indices[columns] - self._starts[number]
             if isinstance(whole, Sheet):
                 found.append((columns, replace(whole, indices=whole.indices[own])))
@@ -116,7 +117,8 @@ class SurfaceSpace(Space):
         return {_GIFTI_ENDINGS[sheet.name]: _gifti(sheet, own) for sheet, own in halves}
 
     def to_archive(self) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
-        described, arrays = [], {"space_indices": self.indices}
+        described = []
+        arrays = {"space_indices": self.indices}
         for number, structure in enumerate(self.structures):
             if isinstance(structure, Sheet):
                 fields = {"n_vertices": int(structure.n_vertices)}

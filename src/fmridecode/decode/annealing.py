@@ -46,7 +46,9 @@ def anneal(
     the number of the evaluation at which the chain stands.
     """
     n_axes = len(unordered)
-    point, current, standing = rng.random(n_axes), np.inf, [0]
+    point = rng.random(n_axes)
+    current = np.inf
+    standing = [0]
     for step, temperature in enumerate(schedule):
         reach = 0.5 - 0.4 * step / len(schedule)
         moved = np.abs(point + reach * rng.standard_normal(n_axes)) % 2
@@ -149,18 +151,21 @@ class AnnealingSearch(ClassifierMixin, BaseEstimator):
         """Search on `splits`, each of which may have its own features, then fit on X and y."""
         if min(self.n_evaluations, self.n_restarts, self.n_best, self.n_folds - 1) < 1:
             raise ValueError("n_folds must be 2 or more, and the other counts 1 or more.")
-        self.classes_, self.n_features_in_ = np.unique(y), X.shape[1]
+        self.classes_ = np.unique(y)
+        self.n_features_in_ = X.shape[1]
         base = self.estimator.settings()
         space = self.space or space_around(self.estimator.given())
         objective = Objective(space, base, self.n_best > 1, splits, self.classes_)
-        rng, standing = check_random_state(self.random_state), list[int]()
+        rng = check_random_state(self.random_state)
+        standing = list[int]()
         schedule = temperatures(self.schedule, self.n_evaluations)
         for chain in range(self.n_restarts if objective.validation else 0):
             steps = optimiser(objective.energy, objective.unordered, schedule, rng)
             standing += [chain * len(schedule) + step for step in steps]
         self.trace_ = objective.trace(standing)
 
-        best, found = objective.best(self.n_best), dict[Any, Facets]()
+        best = objective.best(self.n_best)
+        found = dict[Any, Facets]()
         self.members_ = []
         for trial, weight in best:
             model = clone(self.estimator).set_params(**trial.values)
@@ -170,7 +175,8 @@ class AnnealingSearch(ClassifierMixin, BaseEstimator):
                 found[key] = model.find_facets(X, y, noise)
             model.fit_facets(found[key], y, objective.validation)
             self.members_.append(Member(model, weight, trial.score.sharpness))
-        self.best_params_, self.best_score_ = best[0][0].values, 1 - best[0][0].score.error / 100
+        self.best_params_ = best[0][0].values
+        self.best_score_ = 1 - best[0][0].score.error / 100
         self.best_estimator_ = self.members_[0].model
         return self
 

@@ -21,12 +21,15 @@ from fmridecode.kernels.shrinkage import information_weights, moderated_variance
 
 WHITENINGS = np.array([0.15, 0.45, 0.8])
 # How much better a member must predict, in nats, to be as credible as the plainest.
-_FACET_COST, _WHITENING_COSTS = 0.8, np.array([0.4, 0, 0.3])
+_FACET_COST = 0.8
+_WHITENING_COSTS = np.array([0.4, 0, 0.3])
 _EVIDENCE = 0.4  # discounted: the parts train each other, and a run's samples share noise
 _PARTS, _ENOUGH_HELD_OUT, _MOST_HELD_OUT = 3, 180, 400
 _SHARPNESSES = 2.0 ** np.arange(-4, 4.1, 0.5)
 # Noise rows cost their square, and so are bounded: by a number, and by all their values.
-_ROWS, _VALUES, _TRIAL_VALUES = (32, 1024), 3 * 2**24, 2**23
+_ROWS = (32, 1024)
+_VALUES = 3 * 2**24
+_TRIAL_VALUES = 2**23
 
 
 class FacetClassifier(ClassifierMixin, BaseEstimator):
@@ -159,10 +162,8 @@ class FacetClassifier(ClassifierMixin, BaseEstimator):
 
     @classmethod
     def from_archive(cls, archive: Archive) -> Self:
-        self, scorer = (
-            cls(int(archive.fields["n_facets"])),
-            LinearScorer.from_archive(archive.part("classifier")),
-        )
+        self = cls(int(archive.fields["n_facets"]))
+        scorer = LinearScorer.from_archive(archive.part("classifier"))
         self.classes_, self.coef_, self.intercept_ = (
             scorer.classes_,
             scorer.weights,
@@ -204,7 +205,8 @@ class _Facets:
             noise, means = self.noise, self.means
             if facet:
                 columns = np.sort(self.best[:size])
-                noise, means = noise.take(columns, axis=1), means.take(columns, axis=1)
+                noise = noise.take(columns, axis=1)
+                means = means.take(columns, axis=1)
             found = discriminants(noise, means, self.counts, self.whitenings[degrees])
             for degree, (weights, intercepts) in zip(degrees, found, strict=True):
                 yield (facet, degree), columns, weights, intercepts
@@ -244,7 +246,8 @@ class _Training:
         classes, codes, counts = np.unique(self.codes[own], return_inverse=True, return_counts=True)
         means = self.sums[chosen].sum(axis=0)[classes] / counts[:, None].astype(np.float32)
         within = self.squares[chosen].sum(axis=0) - counts @ np.square(means)
-        dof, n_more = len(codes) - len(classes), sum(map(len, self.noise))
+        dof = len(codes) - len(classes)
+        n_more = sum(map(len, self.noise))
         within = within.clip(min=0) if dof else np.zeros_like(within)
 
         most = int(np.clip(most_values // self.X.shape[1], *_ROWS))
@@ -260,7 +263,8 @@ class _Training:
         means -= grand
         between = counts @ np.square(means)
         within, gain = pooled_squares(within, dof, self.noise_squares, n_more)
-        ratios, factor = between, np.ones(len(between))
+        ratios = between
+        factor = np.ones(len(between))
         if within.any():  # otherwise nothing tells signal from noise
             variances = moderated_variances(within / (dof + n_more), dof + n_more)
             ratios, factor = information_weights(between, len(classes) - 1, *variances)
@@ -273,7 +277,8 @@ class _Training:
         whitenings = WHITENINGS
         if not noise.any():
             # With one sample per class only the means, signal and all, show how features covary.
-            noise, whitenings = means, WHITENINGS / 8
+            noise = means
+            whitenings = WHITENINGS / 8
         best = (
             np.argpartition(-ratios, sizes[1:] - 1)[: sizes[1]] if len(sizes) > 1 else np.arange(0)
         )
@@ -291,7 +296,9 @@ def _credit(training: _Training, sizes: np.ndarray) -> tuple[np.ndarray, np.ndar
     """
     n_parts = len(training.sums)
     everyone = np.ones((len(sizes), len(WHITENINGS)), bool)
-    logs, truths, judged = [], list[np.ndarray](), []
+    logs = []
+    truths = list[np.ndarray]()
+    judged = []
     for part in range(n_parts):
         learnt = np.unique(training.codes[training.parts != part])
         held_out = np.flatnonzero((training.parts == part) & np.isin(training.codes, learnt))
@@ -324,7 +331,8 @@ def _credit(training: _Training, sizes: np.ndarray) -> tuple[np.ndarray, np.ndar
         fits = np.concatenate(logs, axis=-1) @ (balance / balance.mean())
         # A faultless validation must not claim certainty, nor a hopeless one drop its member.
         fits -= np.abs(np.log(_SHARPNESSES))[:, None, None] / 2
-        costs, sharpness = costs - _EVIDENCE * fits.max(axis=0), _SHARPNESSES[fits.argmax(axis=0)]
+        costs = costs - _EVIDENCE * fits.max(axis=0)
+        sharpness = _SHARPNESSES[fits.argmax(axis=0)]
     weights = special.softmax(-costs)
     weights[weights < 0.03 * weights.max()] = 0
     weights /= weights.sum()
@@ -339,6 +347,7 @@ def _credit(training: _Training, sizes: np.ndarray) -> tuple[np.ndarray, np.ndar
 def _log_likelihoods(scores: np.ndarray, truth: np.ndarray) -> np.ndarray:
     """(n_sharpnesses, ..., n_samples) log-probabilities of the true classes."""
     scores = scores - scores.max(axis=-1, keepdims=True)
-    own, ones = scores[..., np.arange(len(truth)), truth], np.ones(scores.shape[-1], np.float32)
+    own = scores[..., np.arange(len(truth)), truth]
+    ones = np.ones(scores.shape[-1], np.float32)
     factors = _SHARPNESSES.astype(np.float32)
     return np.array([factor * own - np.log(np.exp(factor * scores) @ ones) for factor in factors])

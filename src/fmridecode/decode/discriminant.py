@@ -30,7 +30,8 @@ def discriminants(
     means : (n_classes, p), about the mean of all samples
     counts : (n_classes,) the samples behind each mean
     """
-    (m, p), roots = noise.shape, np.sqrt(counts)
+    m, p = noise.shape
+    roots = np.sqrt(counts)
     scaled = means * roots[:, None].astype(means.dtype)
     among_rows = m <= p
     products = (noise @ noise.T if among_rows else noise.T @ noise).astype(float)
@@ -73,7 +74,8 @@ def _noise_of_a_mean(remainder: np.ndarray, dof: int, n_features: int) -> tuple[
 
     Both follow from the hat matrix, I - `remainder`, as if each row had been left out in turn.
     """
-    size, trace = len(remainder), remainder.trace()
+    size = len(remainder)
+    trace = remainder.trace()
     leverage = float(np.clip((size - trace) / dof, 1e-12, 1 - 1e-9))
     squares = size - 2 * trace + np.vdot(remainder, remainder)
     off_diagonal = max(squares - dof * leverage**2, 0) / max(dof * (dof - 1), 1)

@@ -129,10 +129,12 @@ class FacetEnsemble(ClassifierMixin, BaseEstimator):
 
     def fit_facets(self, facets: Facets, y: np.ndarray, validation: Validation) -> Self:
         """Fit on facets found with y, given the inner splits that a learned fusion may use."""
-        settings, self.geometry_ = self.settings(), facets
+        settings = self.settings()
+        self.geometry_ = facets
         self.n_features_in_ = len(facets.ranking.order)
         self.classes_, _, starts = sort_by_class(y)
-        distances, spans = facets.among(self.whitening), facets.spans(self.n_facets)
+        distances = facets.among(self.whitening)
+        spans = facets.spans(self.n_facets)
         gamma = settings.gammas(distances.mean(axis=1), spans)
         penalties = settings.penalties(self.classes_, starts)
         self.machines_ = Machines.fit(distances, starts, spans, gamma, penalties, FINAL)

@@ -23,7 +23,8 @@ class Scaling:
 
     @classmethod
     def fit(cls, X: np.ndarray) -> Self:
-        low, centre = X.min(axis=0), X.mean(axis=0)
+        low = X.min(axis=0)
+        centre = X.mean(axis=0)
         extent = X.max(axis=0) - low
         factor = np.divide(1, extent, out=np.zeros_like(extent), where=extent > 0)
         return cls(centre, factor, (low - centre) * factor)

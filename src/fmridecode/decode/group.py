@@ -21,7 +21,8 @@ C = 0.5  # for maps that are centred and scaled to a mean square norm of one
 INNER_FOLDS = 3
 _ROUNDING = 1e-6  # of a product of two maps
 # What the weights are drawn toward where there are few maps to learn them from.
-_USUAL_WEIGHTS, _PULL = np.array([2.0, 1.0, 1.0]), 0.1
+_USUAL_WEIGHTS = np.array([2.0, 1.0, 1.0])
+_PULL = 0.1
 
 
 @dataclass(frozen=True, eq=False)
@@ -122,7 +123,8 @@ def shared_centre(gram: np.ndarray, codes: np.ndarray, subjects: np.ndarray) -> 
     its error and by a true difference, whose variance is what the errors leave unexplained.
     """
     averaging, among_means, errors = _class_means(gram, codes, subjects)
-    excess, n_classes = among_means - errors, len(errors)
+    excess = among_means - errors
+    n_classes = len(errors)
     true_variance = max(np.trace(excess) - excess.sum() / n_classes, 0) / max(n_classes - 1, 1)
     return averaging @ _least_variance(errors + true_variance * np.eye(n_classes), gram)
 
@@ -162,7 +164,8 @@ def _scorers(
 
     The SVM; then the whitened class means, by their distance and by their angle to a map.
     """
-    counts, means = np.bincount(codes), cosines.mean(axis=0)
+    counts = np.bincount(codes)
+    means = cosines.mean(axis=0)
     kernel = cosines - means
     kernel -= (means - means.mean())[:, None]
     # Where maps hardly differ, their cosines' rounding must not make the problems indefinite.
@@ -217,7 +220,8 @@ def _mixing(
         sums = (special.logsumexp(np.tensordot(weights, m, 1), axis=1).sum() for m in held_out)
         return sum(sums) + _PULL / 2 * np.sum((weights - _USUAL_WEIGHTS) ** 2)
 
-    weights, current = _USUAL_WEIGHTS, loss(_USUAL_WEIGHTS)
+    weights = _USUAL_WEIGHTS
+    current = loss(_USUAL_WEIGHTS)
     for _ in range(20):
         gradient, hessian = _PULL * (weights - _USUAL_WEIGHTS), _PULL * np.eye(len(weights))
         for margins in held_out:
@@ -228,7 +232,8 @@ def _mixing(
         step = np.linalg.solve(hessian, gradient)
         while (reached := loss(weights - step)) > current:
             step /= 2
-        weights, current = weights - step, reached
+        weights = weights - step
+        current = reached
         if step @ gradient < 0.1:
             break
     return weights

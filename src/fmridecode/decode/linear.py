@@ -99,7 +99,8 @@ def _solved(positive: np.ndarray, right: np.ndarray) -> np.ndarray:
 
 def _sample_products(X: np.ndarray) -> np.ndarray:
     """(n, n) products of the centred samples, summed in double precision."""
-    mean, products = X.mean(axis=0, dtype=float).astype(X.dtype), np.zeros((len(X), len(X)))
+    mean = X.mean(axis=0, dtype=float).astype(X.dtype)
+    products = np.zeros((len(X), len(X)))
     for first in range(0, X.shape[1], _COLUMNS_AT_ONCE):
         columns = slice(first, first + _COLUMNS_AT_ONCE)
         part = X[:, columns] - mean[columns]

@@ -81,7 +81,9 @@ class Machines:
         gamma = gamma.astype(np.float32)
         max_steps = precision.steps_per_sample * (2 * int(starts[-1]) // (len(starts) - 1))
         priors = prior_log_odds(starts, penalties, spans)
-        coef, lines, unfinished = [], [], 0
+        coef = []
+        lines = []
+        unfinished = 0
         for first in range(0, len(spans), WIDTH):
             batch = slice(first, first + WIDTH)
             kernels = rbf_kernels(distances, spans[batch], gamma[batch])

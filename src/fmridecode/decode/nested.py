@@ -52,12 +52,14 @@ class Whitener:
 
         Both have a row of zeros, then a row per facet, laid out as `running_distances` does.
         """
-        n, lower = self.n, np.tril_indices(self.n)
+        n = self.n
+        lower = np.tril_indices(self.n)
         training = np.zeros((len(self.among) + 1, len(lower[0])), np.float32)
         test = np.zeros((len(self.among) + 1, new.norms.shape[1] * n), np.float32)
         for facet, (own, level) in enumerate(zip(self.among, self.levels, strict=True)):
             both = np.vstack([own[:n], new.cross[facet]])
-            gram, norms = both[:, :n], np.concatenate([own.diagonal()[:n], new.norms[facet]])
+            gram = both[:, :n]
+            norms = np.concatenate([own.diagonal()[:n], new.norms[facet]])
             if whitening > 0 and level > 0:
                 system = own[n:, n:].copy()
                 system.flat[:: len(system) + 1] += level * (1 - whitening) / whitening
@@ -70,7 +72,8 @@ class Whitener:
                 gram = gram - shared.T @ shared[:, :n]
                 norms -= np.einsum("ij,ij->j", shared, shared)
             squares = np.maximum(norms[:, None] + norms[:n] - 2 * gram, 0)
-            training[facet + 1], test[facet + 1] = squares[lower], squares[n:].ravel()
+            training[facet + 1] = squares[lower]
+            test[facet + 1] = squares[n:].ravel()
         return training, test
 
     def spans(self, n_facets: int) -> np.ndarray:
@@ -101,8 +104,10 @@ class NestedFacets:
     @classmethod
     def fit(cls, X: np.ndarray, starts: np.ndarray, noise: Sequence[np.ndarray] = ()) -> Self:
         """X is sorted by class. Blocks of `noise` rows, in any unit, add to the class residuals."""
-        n, sizes = len(X), np.diff(starts)
-        codes, centre = np.repeat(np.arange(len(sizes)), sizes), X.mean(axis=0, dtype=float)
+        n = len(X)
+        sizes = np.diff(starts)
+        codes = np.repeat(np.arange(len(sizes)), sizes)
+        centre = X.mean(axis=0, dtype=float)
         n_noise = sum(map(len, noise))
         step = -(-n // max(MAX_NOISE_ROWS - n_noise, MAX_NOISE_ROWS // 4))
         own = n + len(sizes) + len(range(0, n, step))
@@ -177,7 +182,8 @@ def _weights(
     that noise, so it suits a ranking but not a map.
     """
     between_dof, own_dof = len(means) - 1, len(residuals) - len(means)
-    between, n_more = _squares(means), sum(map(len, noise))
+    between = _squares(means)
+    n_more = sum(map(len, noise))
     more = sum(map(_squares, noise), np.zeros(len(between)))
     within, gain = pooled_squares(_squares(residuals), own_dof, more, n_more)
     if not within.any() or not own_dof + n_more:  # nothing tells signal from noise

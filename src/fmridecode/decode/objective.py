@@ -46,7 +46,9 @@ class Objective:
         splits: Iterable[Split],
         classes: np.ndarray,
     ) -> None:
-        self.space, self.base, self.bayesian = space, usual_settings(space, base), bayesian
+        self.space = space
+        self.base = usual_settings(space, base)
+        self.bayesian = bayesian
         self.unordered = np.array([_is_unordered(values) for values in space.values()])
         self.trials: list[Trial] = []
         self._known: dict[str, Trial] = {}

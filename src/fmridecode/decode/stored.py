@@ -136,12 +136,16 @@ def _read_axis(axis: dict[str, Any]) -> Any:
 
 
 def _member_archive(model: FacetEnsemble) -> Archive:
-    fusion, parts, arrays = model.fusion_, {"machines": machines_archive(model.machines_)}, {}
+    fusion = model.fusion_
+    parts = {"machines": machines_archive(model.machines_)}
+    arrays = {}
     kind = "fixed"
     if isinstance(fusion, WeightedAverage):
-        kind, arrays = "weighted", {"facet_weights": fusion.weights}
+        kind = "weighted"
+        arrays = {"facet_weights": fusion.weights}
     elif isinstance(fusion, Stacking):
-        kind, arrays = "stacked", {"stack_classes": fusion.codes, "stack_profiles": fusion.training}
+        kind = "stacked"
+        arrays = {"stack_classes": fusion.codes, "stack_profiles": fusion.training}
         parts["stack"] = machines_archive(fusion.machines)
     return Archive(kind, _stored_settings(model), arrays).holding(parts)
 
@@ -149,11 +153,14 @@ def _member_archive(model: FacetEnsemble) -> Archive:
 def _read_member(archive: Archive, facets: Facets, classes: list[Any]) -> FacetEnsemble:
     model = _ensemble(archive.fields)
     model.settings()
-    model.classes_, model.geometry_ = np.array(classes), facets
+    model.classes_ = np.array(classes)
+    model.geometry_ = facets
     model.n_features_in_ = len(facets.ranking.order)
-    n_samples, n_leaves = facets.n_samples, len(facets.ranking.edges) - 1
+    n_samples = facets.n_samples
+    n_leaves = len(facets.ranking.edges) - 1
     model.machines_ = read_machines(archive.part("machines"), len(classes), n_samples, n_leaves)
-    n_facets, model.fusion_ = len(model.machines_.spans), None
+    n_facets = len(model.machines_.spans)
+    model.fusion_ = None
     if archive.kind == "weighted":
         model.fusion_ = WeightedAverage(archive.floats("facet_weights", n_facets))
     elif archive.kind == "stacked":

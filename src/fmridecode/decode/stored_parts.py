@@ -33,9 +33,11 @@ def facets_archive(facets: WardFacets | NestedFacets, compact: bool) -> Archive:
 
 
 def read_facets(archive: Archive) -> WardFacets | NestedFacets:
-    information, n = archive.floats("information", None), int(archive.fields["n_samples"])
+    information = archive.floats("information", None)
+    n = int(archive.fields["n_samples"])
     p = len(information)
-    order, edges = archive.indices("order", p, p), _bounds(archive, "edges", None, p)
+    order = archive.indices("order", p, p)
+    edges = _bounds(archive, "edges", None, p)
     centre, factor = archive.floats("centre", p), archive.floats("factor", p)
     rows = _restored(archive, p) if "steps" in archive.arrays else archive.floats("rows", None, p)
     n_leaves = len(edges) - 1
@@ -56,7 +58,8 @@ def read_facets(archive: Archive) -> WardFacets | NestedFacets:
 
 def machines_archive(machines: Machines) -> Archive:
     """A row per facet, whatever the width of the solver's batches."""
-    n_facets, n = len(machines.spans), machines.starts[-1]
+    n_facets = len(machines.spans)
+    n = machines.starts[-1]
     coef, lines = (np.hstack(batches).T[:n_facets] for batches in (machines.coef, machines.lines))
     arrays = {
         "class_starts": machines.starts,
@@ -70,7 +73,8 @@ def machines_archive(machines: Machines) -> Archive:
 
 def read_machines(archive: Archive, n_classes: int, n_samples: int, n_leaves: int) -> Machines:
     spans = archive.indices("spans", n_leaves + 1, None, 2)
-    n_facets, n_pairs = len(spans), n_classes * (n_classes - 1) // 2
+    n_facets = len(spans)
+    n_pairs = n_classes * (n_classes - 1) // 2
     if not n_facets * n_pairs:
         raise ValueError("it holds no machine")
     return Machines(

@@ -48,15 +48,18 @@ class _Fold:
         train, test = _thinned(split.y_train), _thinned(split.y_test)
         present, order, self.starts = sort_by_class(split.y_train[train])
         in_order = np.array_equal(train[order], np.arange(len(split.y_train)))
-        X, new = split.X_train if in_order else split.X_train[train[order]], split.X_test[test]
-        self.classes, self.present = classes, np.searchsorted(classes, present)
+        X = split.X_train if in_order else split.X_train[train[order]]
+        new = split.X_test[test]
+        self.classes = classes
+        self.present = np.searchsorted(classes, present)
         self.codes = np.searchsorted(classes, split.y_test[test])
         self.n_leaves = n_leaves
         self.cache: dict[tuple[float, float, str], _Distances] = {}
         self.whitener: Whitener | None = None
         if facets == "nested":  # only products are kept: the features may be a whole brain
             nested = NestedFacets.fit(X, self.starts, split.noise)
-            self.whitener, self.located = nested.whitener, nested.locate(new)
+            self.whitener = nested.whitener
+            self.located = nested.locate(new)
         else:
             X, new = (part.astype(np.float32, copy=False) for part in (X, new))
             self.scaling = Scaling.fit(X)
@@ -74,7 +77,8 @@ class _Fold:
             tree = FacetTree.grow(
                 self.training, self.starts, thresholds, self.n_leaves, settings.information
             )
-            spans, training = tree.spans, self.training[tree.order]
+            spans = tree.spans
+            training = self.training[tree.order]
             among = running_distances(training, training, tree.edges, True)
             across = running_distances(self.test[tree.order], training, tree.edges, False)
         return self.cache.setdefault(key, _Distances(spans, among, across, among.mean(axis=1)))

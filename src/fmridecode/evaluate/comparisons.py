@@ -67,7 +67,8 @@ def paired_tests(scores: pd.DataFrame, baseline: str = BASELINE) -> pd.DataFrame
 
 
 def _comparison(differences: pd.Series) -> dict[str, float]:
-    folds, gains = differences.index.get_level_values("fold"), differences.to_numpy()
+    folds = differences.index.get_level_values("fold")
+    gains = differences.to_numpy()
     row = {
         "difference": differences.mean(),
         "dof": max(folds.nunique() - 1, 0),

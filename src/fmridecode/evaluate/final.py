@@ -98,7 +98,8 @@ def final_maps(subject: str, features: MapFeatures, fit: FinalFit) -> list[Brain
             names = [""] if model.period is None else ["cosine", "sine"]
             mixing = np.linalg.pinv(scores.astype(float))
         else:
-            names, mixing = model.classes_.tolist(), pattern_mixing(scores)
+            names = model.classes_.tolist()
+            mixing = pattern_mixing(scores)
         patterns = mixing.astype(np.float32) @ centred
         return [
             BrainMap(subject, kind, features.space, values, condition, fit.method)
@@ -106,7 +107,8 @@ def final_maps(subject: str, features: MapFeatures, fit: FinalFit) -> list[Brain
             for condition, values in zip(names, rows, strict=True)
         ]
     # A voxel of the paper's has a feature per volume, and shows its best one.
-    best, information = fit.facets, np.zeros(len(features.space))
+    best = fit.facets
+    information = np.zeros(len(features.space))
     facets = np.full(len(features.space), np.inf)
     np.maximum.at(information, columns.voxels, best.information_)
     np.minimum.at(facets, columns.voxels, best.facets_ + 1.0)
@@ -123,7 +125,8 @@ def decoder_of(
     simulated: bool,
 ) -> "Decoder":
     """A final fit with all that new data need. It reads only the voxels that it uses."""
-    features, (used, voxels) = problem.features, np.unique(fit.columns.voxels, return_inverse=True)
+    features = problem.features
+    used, voxels = np.unique(fit.columns.voxels, return_inverse=True)
     recipe = None
     if isinstance(features, WindowFeatures):
         recipe = _recipe(features, fit, confounds)

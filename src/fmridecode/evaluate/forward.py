@@ -97,7 +97,8 @@ class Forward:
 
 def _stages(partition: Partition) -> list[Fold]:
     """Consecutive runs share a stage where there are many. Left-out values stay left out."""
-    n_runs, sets = partition.cells.max() + 1, partition.value_sets
+    n_runs = partition.cells.max() + 1
+    sets = partition.value_sets
     stages = partition.cells * min(n_runs, MOST_STAGES + 1) // n_runs
     folds: dict[bytes, Fold] = {}
     for stage in range(1, stages.max() + 1):

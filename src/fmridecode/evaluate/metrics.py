@@ -45,7 +45,8 @@ def auc(codes: np.ndarray, evidence: np.ndarray) -> float:
     """The area under each class's ROC curve against the others, averaged over the classes."""
     areas = []
     for code in np.unique(codes):
-        own, others = evidence[codes == code, code], np.sort(evidence[codes != code, code])
+        own = evidence[codes == code, code]
+        others = np.sort(evidence[codes != code, code])
         below = others.searchsorted(own, "left") + others.searchsorted(own, "right")
         areas.append(below.mean() / 2 / len(others) if len(others) else np.nan)
     return float(np.mean(areas))
@@ -104,7 +105,8 @@ def number_scores(
     if period is None:
         score = float(correlations(numbers, predicted))
         x, y = ((own - own.mean()) / (own.std() or np.inf) for own in (numbers, predicted))
-        influences, chance = x * y - score * (x**2 + y**2) / 2, 0.0
+        influences = x * y - score * (x**2 + y**2) / 2
+        chance = 0.0
         unexplained = np.mean(errors**2) / (numbers.var() or np.nan)
     else:
         errors = (errors + period / 2) % period - period / 2

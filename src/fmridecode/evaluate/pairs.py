@@ -135,14 +135,16 @@ def _blocks(
     partition: Partition, parts: np.ndarray, cells: np.ndarray
 ) -> tuple[list[_Block], Note]:
     """Blocks that cover every two cells, and a note on where their noise comes from."""
-    everything, by_cell = np.arange(cells.max() + 1), np.argsort(cells, kind="stable")
+    everything = np.arange(cells.max() + 1)
+    by_cell = np.argsort(cells, kind="stable")
     if len(cells) - len(everything) >= _LEAST_REPEATED * len(cells):
         repeated = by_cell[np.bincount(cells)[cells[by_cell]] > 1]
         source = "the covariance of the repeats of a condition within a run"
         return [_block(everything, repeated, [cells])], _note(source)
     units = parts if partition.one_run else pd.factorize(partition.runs)[0]
     if units.max() + 1 >= _QUARTERS:
-        quarters, blocks = units * _QUARTERS // (units.max() + 1), []
+        quarters = units * _QUARTERS // (units.max() + 1)
+        blocks = []
         for two in combinations(range(_QUARTERS), 2):
             inside = np.isin(quarters, two)
             others = by_cell[~inside[by_cell]]

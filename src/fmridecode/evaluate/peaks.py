@@ -29,7 +29,8 @@ def peak_table(
     clusters = pd.factorize(labels)[0]
     sizes = np.bincount(clusters)
     edges = np.array(touching.nonzero())
-    higher, lower = edges.min(axis=0), edges.max(axis=0)
+    higher = edges.min(axis=0)
+    lower = edges.max(axis=0)
     exceeded = lower[scores[columns[lower]] < scores[columns[higher]]]
     summits = pd.Series(columns).drop(np.unique(exceeded))
     rows = [

@@ -29,11 +29,13 @@ def region_table(maps: Sequence[BrainMap], atlas: Atlas) -> pd.DataFrame:
 
 
 def _rows(maps: list[BrainMap], atlas: Atlas) -> list[dict[str, Any]]:
-    first, kinds = maps[0], {brain_map.kind: brain_map.values for brain_map in maps}
+    first = maps[0]
+    kinds = {brain_map.kind: brain_map.values for brain_map in maps}
     if patterns := [brain_map.values for brain_map in maps if brain_map.kind == "pattern"]:
         kinds["pattern"] = np.sqrt(np.mean(np.square(patterns), axis=0))
     leading = next(kind for kind in STRENGTHS if kind in kinds)
-    strength, rows = kinds[leading], []
+    strength = kinds[leading]
+    rows = []
     for label, columns in atlas.regions().items():
         own = {kind: values[columns] for kind, values in kinds.items()}
         peak = columns[strength[columns].argmax()]
@@ -60,7 +62,8 @@ def score_maps(
     """Per method, each voxel with the score of the smallest region that holds it."""
     maps = []
     for (subject, method), own in scores.groupby(["subject", "method"], sort=False):
-        values, largest_first = np.full(len(space), np.nan), own.sort_values("n_voxels")[::-1]
+        values = np.full(len(space), np.nan)
+        largest_first = own.sort_values("n_voxels")[::-1]
         for name, score in zip(largest_first["roi"], largest_first["score"], strict=True):
             values[regions[name]] = score
         maps.append(BrainMap(str(subject), "score", space, values, method=str(method)))

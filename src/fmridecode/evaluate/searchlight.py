@@ -17,7 +17,8 @@ from fmridecode.parallel import spread
 from fmridecode.stats.relabelling import code_type
 
 MAX_PAIRS = 200_000_000  # of a centre and a neighbour; finding them takes 2 GB
-_PATCH_TERMS, _PATCH_CENTRES = 2**23, (64, 16_384)
+_PATCH_TERMS = 2**23
+_PATCH_CENTRES = (64, 16_384)
 
 
 def evaluate_searchlight(
@@ -36,9 +37,11 @@ def evaluate_searchlight(
     tests = SubjectTests.plan(subject, partition, permutations, seed)
     labellings = np.vstack([partition.codes, tests.labellings]).astype(code_type(partition.codes))
     chosen = DECODERS[decoder](problem, labellings)
-    width, chance = len(partition.classes), 1 / len(partition.classes)
+    width = len(partition.classes)
+    chance = 1 / len(partition.classes)
     if partition.numbers is not None:
-        width, chance = partition.numbers.vectors.shape[1], 0.0
+        width = partition.numbers.vectors.shape[1]
+        chance = 0.0
     n_terms = len(partition.codes) * width + len(labellings)
     scores, highest = _scores(subject, space, graph, chosen, n_terms)
     metric, atlas = partition.target.metric, problem.features.atlas
@@ -70,7 +73,8 @@ def _scores(
     """The map of the first labelling, and the highest value of every labelling's."""
     size = np.clip(min(_PATCH_TERMS // n_terms, len(space) // 8), *_PATCH_CENTRES)
     centres = list(cut_space(space, -(-len(space) // size)).regions().values())
-    scores, highest = np.empty(len(space), np.float32), []
+    scores = np.empty(len(space), np.float32)
+    highest = []
     found = spread(
         decoder.score,
         centres,

@@ -17,7 +17,8 @@ GROUP_DRAWS = 9999
 
 def add_subject_tests(evaluation: Evaluation, nulls: Mapping[tuple[str, str], Null]) -> None:
     """Fill in the scores' p-values and intervals, from `nulls` by subject and method."""
-    by_key, rows = evaluation.predictions.groupby(["subject", "method"]), []
+    by_key = evaluation.predictions.groupby(["subject", "method"])
+    rows = []
     for key in zip(evaluation.scores["subject"], evaluation.scores["method"], strict=True):
         own = by_key.get_group(key)
         true, predicted, runs = own[["condition", "predicted", "run"]].to_numpy(str).T
@@ -73,9 +74,11 @@ def add_group_tests(
 
 def _group_table(scores: pd.DataFrame, null: Null | None, seed: int) -> pd.DataFrame:
     """One method's rows. Its slices are the family that `p_corrected` is corrected for."""
-    keys, subjects = ["method", *slice_keys(scores)], pd.Index(scores["subject"].unique())
+    keys = ["method", *slice_keys(scores)]
+    subjects = pd.Index(scores["subject"].unique())
     slices = scores.groupby(keys, sort=False)
-    rows, effects = [], np.full((len(subjects), slices.ngroups), np.nan)
+    rows = []
+    effects = np.full((len(subjects), slices.ngroups), np.nan)
     for column, (key, own) in enumerate(slices):
         usable = own[own["usable"]]
         effect = (usable["score"] - usable["chance"]).to_numpy()
@@ -133,7 +136,8 @@ def pooled_nulls(evaluation: Evaluation, seed: int) -> dict[str, Null]:
     early draws. So taking one from each pool is an exact test, however small the pools are.
     Where a subject has the forward test, all pools are in units of their own spread.
     """
-    scores, n_subjects = evaluation.scores, evaluation.scores["subject"].nunique()
+    scores = evaluation.scores
+    n_subjects = scores["subject"].nunique()
     pools: dict[str, dict[str, np.ndarray]] = {}
     for name, statistic in NULL_TABLES.items():
         if name not in evaluation.tables:

@@ -55,7 +55,8 @@ class SphereDecoder:
 def naive_bayes(problem: Problem, labellings: np.ndarray) -> SphereDecoder:
     folds = problem.partition.folds
     patterns = problem.version(all(fold.centred for fold in folds)).patterns
-    trains, fold_of = np.zeros((len(folds), len(patterns)), bool), np.full(len(patterns), -1)
+    trains = np.zeros((len(folds), len(patterns)), bool)
+    fold_of = np.full(len(patterns), -1)
     for number, fold in enumerate(folds):
         trains[number, fold.train], fold_of[fold.test] = True, number
     score = partial(_naive_bayes_scores, trains, fold_of, labellings)
@@ -77,8 +78,10 @@ def _naive_bayes_scores(
 
 def linear(problem: Problem, labellings: np.ndarray) -> SphereDecoder:
     """Ridge regression on indicators or numbers. Folds that centre runs get their own columns."""
-    partition, everything = problem.partition, np.arange(labellings.shape[1])
-    versions, kinds = [], sorted({fold.centred for fold in partition.folds})
+    partition = problem.partition
+    everything = np.arange(labellings.shape[1])
+    versions = []
+    kinds = sorted({fold.centred for fold in partition.folds})
     for centred in kinds:
         features = problem.version(centred)
         noise = features.build("patterns", everything, np.zeros_like(everything)).noise
@@ -132,7 +135,8 @@ class _Classifier:
     def __init__(self, partition: Partition, centred: bool, labellings: np.ndarray) -> None:
         folds = [fold for fold in partition.folds if fold.centred == centred]
         self.splits = _splits(partition, centred)
-        self.labellings, self._n_classes = labellings, len(partition.classes)
+        self.labellings = labellings
+        self._n_classes = len(partition.classes)
         self._sizes = np.array([len(fold.train) for fold in folds])
         n_means = [len(set(partition.cells[fold.train])) if centred else 1 for fold in folds]
         self._dofs = np.maximum(self._sizes - n_means, 1)

@@ -86,7 +86,8 @@ def _over_slices(nulls: Sequence[Null]) -> np.ndarray:
 
 def _predictions(subject: str, partition: Partition, scored: Sequence[Scored]) -> pd.DataFrame:
     tested, target = partition.tested, partition.target
-    rows, repeats = partition.rows.iloc[tested], np.tile(np.arange(len(tested)), len(scored))
+    rows = partition.rows.iloc[tested]
+    repeats = np.tile(np.arange(len(tested)), len(scored))
     keys = pd.DataFrame([{"subject": subject, **own.key} for own in scored])
     keys = keys.iloc[np.arange(len(scored)).repeat(len(tested))]
     samples = {
@@ -117,7 +118,8 @@ def _predictions(subject: str, partition: Partition, scored: Sequence[Scored]) -
 
 def fold_details(subject: str, problem: Problem, outcomes: dict[str, list[Outcome]]) -> Evaluation:
     """What each fold's fit chose: the tables ``chosen`` and ``search``, and selection maps."""
-    evaluation, space = Evaluation("within"), problem.features.space
+    evaluation = Evaluation("within")
+    space = problem.features.space
     chosen, searches = [], []
     for method, found in outcomes.items():
         untuned, picks = [], []

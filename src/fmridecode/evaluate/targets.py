@@ -113,7 +113,8 @@ class Numbers:
 
         Holding out high numbers lowers the training mean, so that noise scores below 0.
         """
-        true, deviations = self.vectors[codes], fitted - means
+        true = self.vectors[codes]
+        deviations = fitted - means
         if self.period is None:
             size = true.std() * fitted.std()
             chance = np.mean((true - true.mean()) * (means - means.mean())) / (size or np.inf)

@@ -31,7 +31,8 @@ def condition_maps(recording: Recording, high_pass: float, t_maps: bool = False)
     """
     maps = []
     for run in recording.runs:
-        design, steady = _by_label(run.design), run.design.steady
+        design = _by_label(run.design)
+        steady = run.design.steady
         drifts = nuisance_regressors(design, high_pass)
         clean(run.signal, drifts, steady)
         events = design.events[design.events["decoded"]]

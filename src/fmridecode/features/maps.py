@@ -57,10 +57,8 @@ class MapFeatures:
     def select(self, columns: np.ndarray) -> Self:
         """A region of these voxels. Nothing is read or cleaned again."""
         other = copy(self)
-        other.patterns, other.space = (
-            self.patterns.take(columns, axis=1),
-            self.space.subset(columns),
-        )
+        other.patterns = self.patterns.take(columns, axis=1)
+        other.space = self.space.subset(columns)
         other.atlas = self.atlas and self.atlas.subset(columns)
         return other
 
@@ -70,7 +68,8 @@ class MapFeatures:
 
     def centre(self, cells: np.ndarray) -> Self:
         other = copy(self)
-        other.patterns, other.cells = centred(self.patterns, cells), cells
+        other.patterns = centred(self.patterns, cells)
+        other.cells = cells
         return other
 
     def build(self, kind: Kind, train: np.ndarray, y_train: np.ndarray) -> Columns:

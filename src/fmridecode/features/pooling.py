@@ -98,7 +98,8 @@ class RunModel:
     @cached_property
     def _regressors(self) -> np.ndarray:
         """A column per trial, then one per block or event that is not decoded."""
-        events, evoked = self.design.events, self._evoked(0.0)
+        events = self.design.events
+        evoked = self._evoked(0.0)
         others = events[~events["decoded"] & ~events["condition"].isin(companions(self.design))]
         groups = list(self.trials["events"])
         for _, own in others.groupby("condition"):

@@ -52,7 +52,8 @@ class Recipe:
         self, designs: Sequence[Design], known: Collection[str]
     ) -> tuple[pd.DataFrame, list[str]]:
         """As `find_trials`, for events whose labels may be missing or not among the `known`."""
-        events, notes = grouped_events(designs), []
+        events = grouped_events(designs)
+        notes = []
         if self.blocks:
             starts = _block_starts(events, self.duration, known)
             if (n_cuts := starts.sum() - events.groupby(["run_index", "group"]).ngroups) > 0:
@@ -67,9 +68,11 @@ class Recipe:
 
     def features(self, run: Run, trials: pd.DataFrame, voxels: np.ndarray) -> np.ndarray:
         """A row per usable one of the run's trials, at `voxels`. The signal is cleaned in place."""
-        design, drifts = run.design, nuisance_regressors(run.design, self.high_pass)
+        design = run.design
+        drifts = nuisance_regressors(run.design, self.high_pass)
         clean(run.signal, drifts, design.steady)
-        usable, signal = trials["usable"].to_numpy(), run.signal[:, voxels]
+        usable = trials["usable"].to_numpy()
+        signal = run.signal[:, voxels]
         first = trials["first"].to_numpy()[usable]
         if self.true_durations:
             model = RunModel(design, trials, drifts, self.lag)
@@ -90,8 +93,10 @@ def _block_starts(events: pd.DataFrame, duration: float, known: Collection[str])
         starts[streak.index[0]] = True
         if streak["label"].isin(known).any():
             continue
-        due, last = streak["onset"].iloc[0] + duration, streak["end"].max()
+        due = streak["onset"].iloc[0] + duration
+        last = streak["end"].max()
         for row, onset, end in streak[["onset", "end"]].itertuples():
             if (onset + end) / 2 > due and last - onset > duration / 2:
-                starts[row], due = True, onset + duration
+                starts[row] = True
+                due = onset + duration
     return starts

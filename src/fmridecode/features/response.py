@@ -48,7 +48,8 @@ def neighbour_regressors(design: Design) -> np.ndarray:
     events = design.events
     others = events[~events["decoded"] & ~events["condition"].isin(companions(design))]
     others = _rare_as_one(others, max(len(design.steady) // _VOLUMES_PER_TYPE, 1))
-    names, times = np.unique(others["condition"].to_numpy(str)), design.frame_times
+    names = np.unique(others["condition"].to_numpy(str))
+    times = design.frame_times
     early, late = (regressors(others, names, times + shift) for shift in (0.5, -0.5))
     return np.hstack([regressors(others, names, times), early - late])
 

@@ -114,7 +114,8 @@ def trial_table(
             usable[own.index] = _window_fits(design, first[own.index], window)
         else:
             usable[own.index] = _seen_shares(design, own) >= _LEAST_SEEN
-    trials["first"], trials["usable"] = first, usable & kept
+    trials["first"] = first
+    trials["usable"] = usable & kept
 
     unit = "blocks" if are_blocks(trials) else "trials"
     found = "an event-related design:"
@@ -169,7 +170,8 @@ def _window_fits(design: Design, first: np.ndarray, window: int) -> list[bool]:
 
 def _seen_shares(design: Design, trials: pd.DataFrame) -> np.ndarray:
     """Of each trial's expected response, the share of the energy that steady volumes hold."""
-    onsets, durations = trials["onset"].to_numpy(), trials["duration"].to_numpy()
+    onsets = trials["onset"].to_numpy()
+    durations = trials["duration"].to_numpy()
     margin = int((durations.max() + _RESPONSE_SECONDS) / design.t_r)
     steady = np.pad(design.steady, margin)
     times = design.start_time + design.t_r * (np.arange(len(steady)) - margin)

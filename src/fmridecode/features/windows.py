@@ -22,7 +22,8 @@ from fmridecode.parallel import each
 
 N_REGIONS = 200  # between the 96 and the 965 of the paper, which does better with more
 # Rows of residuals in all runs together: fewer for a whole brain, as their cost is quadratic.
-_NOISE_ROWS, _NOISE_VALUES = (96, 288), 2**24
+_NOISE_ROWS = (96, 288)
+_NOISE_VALUES = 2**24
 _MOST_UNPACKED = 2**27  # values of all runs: half a GB
 
 
@@ -79,7 +80,8 @@ class WindowFeatures(MapFeatures):
 
         def reduced(index: int) -> tuple[np.ndarray, Series]:
             """In the residuals each trial has its own regressor, so they owe nothing to labels."""
-            model, signal = self.models[index], signals.pop(index)
+            model = self.models[index]
+            signal = signals.pop(index)
             usable = model.weights(kind)[model.trials["usable"]]
             noise = model.residual_weights(min(n_noise, len(signal) // 3))
             patterns[self.run_index == index] = usable @ signal
@@ -201,7 +203,8 @@ class WindowFeatures(MapFeatures):
 
     def _fit(self, index: int, train: np.ndarray, y_train: np.ndarray, n_classes: int) -> RunFit:
         """The run's other trials share one regressor, and held-out volumes are left out."""
-        model, design = self.models[index], self.models[index].design
+        model = self.models[index]
+        design = model.design
         onsets, durations = (model.trials[name].to_numpy(float) for name in ("onset", "duration"))
         evoked = responses(onsets, durations, design.frame_times)
         numbers = self._numbers[train]

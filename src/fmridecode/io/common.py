@@ -50,7 +50,8 @@ def check_space_name(name: str | None, space: Space, owner: str) -> None:
 def common_space(coverages: Sequence[Coverage], notes: list[str]) -> Space:
     """The voxels that lie in every mask, and that some subject without a mask varies in."""
     grid = coverages[0].space.whole()
-    in_any, in_masks = np.zeros(len(grid), bool), np.ones(len(grid), bool)
+    in_any = np.zeros(len(grid), bool)
+    in_masks = np.ones(len(grid), bool)
     for coverage in coverages:
         volume = np.zeros(coverage.image.size, bool)
         volume[coverage.space.indices] = True

@@ -88,7 +88,8 @@ def _told_apart(names: list[str], header: list[str], repeated: list[str]) -> lis
     distinct: list[str] = []
     for name, cell in zip(names, header, strict=False):
         if name in repeated:
-            name, copies = cell.strip(), 0
+            name = cell.strip()
+            copies = 0
             while name in distinct or (copies and name in names):
                 copies += 1
                 name = f"{cell.strip()}.{copies}"

@@ -141,7 +141,8 @@ class Decoder:
 
     @classmethod
     def from_archive(cls, archive: Archive) -> Self:
-        fields, part = archive.fields, archive.part("classifier")
+        fields = archive.fields
+        part = archive.part("classifier")
         readers: dict[str, Any] = {
             "linear": LinearScorer.from_archive,
             "numbers": NumberScorer.from_archive,

@@ -60,7 +60,8 @@ class DecodingTemplate(Template):
         # In float64 no map's rounding shows those that come with it.
         maps = as_maps(maps, len(self.parcels_)).astype(float)
         missing = ~(np.isfinite(maps) & mapping.columns)[:, self.parcels_ != 0]
-        aligned, centre = self._aligned(mapping, maps), self.centre_.astype(float)
+        aligned = self._aligned(mapping, maps)
+        centre = self.centre_.astype(float)
         amounts = centre_amounts(aligned @ centre, centre @ centre, self.targets_ is not None)
         centred = aligned - amounts[:, None] * np.where(missing, 0, centre)
         norms = np.linalg.norm(centred, axis=1, keepdims=True)

@@ -55,7 +55,8 @@ def _check_versions(client: Any) -> None:
 
 class Cluster:
     def __init__(self, client: Any, address: str) -> None:
-        self._client, self._lost = client, ConnectionError(f"Lost the Dask scheduler at {address}.")
+        self._client = client
+        self._lost = ConnectionError(f"Lost the Dask scheduler at {address}.")
 
     def width(self) -> int:
         try:
@@ -68,7 +69,8 @@ class Cluster:
         from distributed.client import ClosedClientError
         from distributed.scheduler import KilledWorker
 
-        pending, ahead = deque[Any](), _AHEAD * self.width()
+        pending = deque[Any]()
+        ahead = _AHEAD * self.width()
         try:
             # As a task, it stays with the scheduler. Scattered data would die with their worker.
             shared = self._client.submit(_kept, Packet.of(work), pure=False)

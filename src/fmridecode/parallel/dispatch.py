@@ -61,7 +61,8 @@ def each(
 
     A description brings a bar on a terminal.
     """
-    total, description = length_hint(items), None if _nested.get() else description
+    total = length_hint(items)
+    description = None if _nested.get() else description
     return with_bar(threaded(partial(_alone, work), items, _jobs()), description, total)
 
 
@@ -82,7 +83,8 @@ def spread(
     def outcome(index: int) -> Outcome:
         return work(gather(items[index]))
 
-    jobs, cluster = min(_jobs(), len(items)), _cluster.get()
+    jobs = min(_jobs(), len(items))
+    cluster = _cluster.get()
     if cluster is not None:
         yield from with_bar(cluster.map(work, map(gather, items)), description, len(items))
     elif jobs > 1 and not threads and can_fork():

@@ -41,7 +41,9 @@ def can_fork() -> bool:
 def forked(work: Work, count: int, jobs: int) -> Iterator[Iterator[Any]]:
     """`work(0)` to `work(count - 1)` in order, from `jobs` processes that end with the block."""
     context = multiprocessing.get_context("fork")
-    taken, children, pipes = context.Value("q", 0), list[Any](), []
+    taken = context.Value("q", 0)
+    children = list[Any]()
+    pipes = []
     try:
         while len(children) < jobs - 1 and taken.value < count:
             reader, writer = context.Pipe()
@@ -78,7 +80,8 @@ def _attempts(work: Work, taken: Synchronized, count: int) -> Iterator[tuple[int
 
 
 def _in_order(work: Work, taken: Synchronized, count: int, pipes: list[Any]) -> Iterator[Any]:
-    own, ended = _attempts(work, taken, count), dict[int, Ending]()
+    own = _attempts(work, taken, count)
+    ended = dict[int, Ending]()
     for index in range(count):
         while index not in ended:
             if ready := wait(pipes, timeout=0):

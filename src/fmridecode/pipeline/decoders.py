@@ -17,7 +17,8 @@ def decoders_for(
     partition: Partition, settings: WithinSettings | PeopleSettings, notes: list[str]
 ) -> dict[str, Any]:
     """The decoders by name. A default one that is too costly is left out, a named one refused."""
-    decoders, size = dict(settings.decoders), Size.of(partition, _USUAL_COLUMNS)
+    decoders = dict(settings.decoders)
+    size = Size.of(partition, _USUAL_COLUMNS)
     if settings.protocol == "paper":
         if settings.covariates:
             raise InputError("The published protocol has no covariates. Drop --protocol paper.")

@@ -90,7 +90,8 @@ def open_input(
     input: Any, settings: ReadingSettings, outputs: Outputs | None = None, **more: Any
 ) -> Source:
     """Raw scans are preprocessed as they are needed, and cached. `more` adds to the selection."""
-    given, selection = as_input(input, settings), replace(selection_of(settings), **more)
+    given = as_input(input, settings)
+    selection = replace(selection_of(settings), **more)
     # In `apply`, the cleaning may be the model's own and not the user's choice.
     check_options_apply(given, settings, _CLEANING if type(settings) is ApplySettings else ())
     if isinstance(given, Path) and getattr(settings, "scheduler", None):

@@ -50,7 +50,8 @@ def subject_problem(
     source: Source, subject: str, settings: SampleSettings, notes: list[str]
 ) -> tuple[Problem, Fold]:
     """A subject's samples and folds, and the fold that trains on everything."""
-    analysis, atlas = analysis_of(settings), for_subject(settings.atlas, subject)
+    analysis = analysis_of(settings)
+    atlas = for_subject(settings.atlas, subject)
     check_subject(source, subject, settings, notes)
     space = source.space([subject], notes)
     if atlas is not None:

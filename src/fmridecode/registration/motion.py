@@ -35,7 +35,8 @@ def estimate_motion(series: np.ndarray, reference: Volume) -> np.ndarray:
     ]
 
     def realign(index: int) -> np.ndarray:
-        transform, gain = np.eye(4), 1.0
+        transform = np.eye(4)
+        gain = 1.0
         volumes = _pyramid(reference.holding(series[..., index]))
         for level, volume in zip(levels, volumes, strict=True):
             transform, gain = level.refine(volume, transform, gain)

@@ -98,7 +98,8 @@ def _register(
     least: float,
 ) -> Registration:
     box = box_around(mask.values, 2)
-    fixed, mask = _evened(fixed).cropped(box), mask.cropped(box)
+    fixed = _evened(fixed).cropped(box)
+    mask = mask.cropped(box)
     moving = _evened(moving)
     coarse, middle, fine = (_Level(fixed, mask, moving, size) for size in (8, 4, 2))
 
@@ -127,7 +128,8 @@ class _Level:
     """Both images in voxels of about `size` mm."""
 
     def __init__(self, fixed: Volume, mask: Volume, moving: Volume, size: float) -> None:
-        self.size, self.centre = size, _centroid(mask)
+        self.size = size
+        self.centre = _centroid(mask)
         self.fixed, self.moving = (v.coarsened(size).smoothed(size) for v in (fixed, moving))
         self.mask = self.fixed.holding(mask.on(self.fixed) > 0.5)
 

@@ -56,7 +56,8 @@ def check_options(cls: type, options: Mapping[str, Any], base: Path) -> dict[str
     for name, value in options.items():
         if name not in known:
             raise InputError(f"There is no option {name!r}. {suggest(name, known)}")
-        kind, rules = known[name].type, known[name].metadata["option"]
+        kind = known[name].type
+        rules = known[name].metadata["option"]
         default = known[name].default
         empty = default == () and isinstance(value, list | tuple) and not value
         if empty or (value is None and default in (None, ())):

@@ -52,7 +52,8 @@ def takes(cls: type[Settings]) -> Callable[[Function], Function]:
 
 def spelt(kind: Any) -> str:
     """A type as source code, with the module before each name."""
-    origin, parts = get_origin(kind), get_args(kind)
+    origin = get_origin(kind)
+    parts = get_args(kind)
     if origin in (Union, UnionType):
         return " | ".join(map(spelt, parts))
     if origin is Literal:

@@ -42,7 +42,8 @@ def from_arrays(X: Any, rows: Any) -> HeldMaps:
     names = list(as_text(pd.DataFrame({"subject": pd.Series(list(X), dtype=object)}))["subject"])
     if len(set(names)) < len(names):
         raise InputError(f"X names a subject twice: {listing(map(repr, X))}.")
-    images, parts = {}, []
+    images = {}
+    parts = []
     for (key, values), subject, own in zip(X.items(), names, _each(rows, X, names), strict=True):
         path = f"X[{key!r}]"
         images[path] = _image(values, path)

@@ -55,7 +55,8 @@ class BidsSource(BidsStudy, Source):
         return trials.loc[trials["usable"], columns].reset_index(drop=True)
 
     def features(self, subject: str, space: Space, notes: list[str]) -> WindowFeatures:
-        recording, sampling = self.load(subject, space, notes), self._sampling
+        recording = self.load(subject, space, notes)
+        sampling = self._sampling
         # Reading may censor more volumes than the tables did.
         designs = [run.design for run in recording.runs]
         trials = self._trials(subject, designs, notes)

@@ -61,7 +61,8 @@ def _ev_rows(design: Path, notes: list[str]) -> list[dict[str, Any]]:
     settings = dict(_SETTING.findall(read_text(design)))
     if settings.get("level", "1") != "1":
         raise InputError(f"{design} is of a higher level. Give the first-level folders.")
-    rows, column = [], 1
+    rows = []
+    column = 1
     for ev in range(1, int(settings["evs_orig"]) + 1):
         title = re.sub(r"\\(.)", r"\1", settings[f"evtitle{ev}"]) or f"EV{ev}"
         shape, convolution = int(settings[f"shape{ev}"]), int(settings[f"convolve{ev}"])

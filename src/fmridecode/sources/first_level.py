@@ -37,7 +37,8 @@ def first_level_maps(pattern: Path, selection: Selection, group: bool = False) -
             f"--space {selection.space} does not apply to {pattern}. Leave it out or, for FEAT "
             f"folders, give --space {STANDARD}."
         )
-    tables, faults = [], {}
+    tables = []
+    faults = {}
     images: dict[str, Image] = {}
     for subject in subjects:
         try:

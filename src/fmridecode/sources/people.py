@@ -119,7 +119,8 @@ class People:
         values = self.read(space, notes)
         faults = masks.column_faults(values, np.arange(len(values)))
         usable = masks.usable_columns(faults, "the people", notes)
-        values, rows = masks.keep_columns(values, usable), self.rows
+        values = masks.keep_columns(values, usable)
+        rows = self.rows
         weights = column_weights([np.ptp(values, axis=0)])
         if pair := copied_map([values], weights, rows["subject"], ["map"] * len(rows)):
             copy, original = (f"{rows['subject'][i]} ({rows['source'][i]})" for i in pair)
@@ -158,7 +159,8 @@ class People:
             return least, most
 
         for _, (least, most) in self._of_files(extremes, "Finding the voxels"):
-            low, high = np.fmin(low, least), np.fmax(high, most)
+            low = np.fmin(low, least)
+            high = np.fmax(high, most)
         space = grid.subset(low < high)
         if not len(space):
             raise InputError("Every voxel is NaN, or the same in all people. Check the maps.")
@@ -172,7 +174,8 @@ class People:
         """Some maps at a time, with their owners. A file that holds many people is read once."""
 
         def of_file(maps: pd.DataFrame) -> np.ndarray:
-            values, image = np.empty((len(maps), len(space)), np.float32), maps["path"].iloc[0]
+            values = np.empty((len(maps), len(space)), np.float32)
+            image = maps["path"].iloc[0]
             volumes = maps["volume"].to_numpy(int)
             self._images[image].read_into(values, np.arange(len(maps)), space, volumes)
             return values

@@ -141,7 +141,8 @@ class TableSurvey(TableSource):
 
     def _part(self, rows: pd.DataFrame) -> "TableSurvey":
         part = copy(self)
-        part._table, part._opened = rows, {}
+        part._table = rows
+        part._opened = {}
         return part
 
 

@@ -61,10 +61,12 @@ def _flipped_maxima(
     """
     counts = np.count_nonzero(~np.isnan(effects), axis=0)
     signs = np.vstack([np.ones(len(effects)), flips])
-    observed, maxima = np.full(len(counts), np.nan), np.zeros(len(flips))
+    observed = np.full(len(counts), np.nan)
+    maxima = np.zeros(len(flips))
     step = max(_VALUES_AT_ONCE // len(signs), 1)
     for count in np.unique(counts[counts > 1]):
-        columns, highest = np.flatnonzero(counts == count), np.full(len(flips), -np.inf)
+        columns = np.flatnonzero(counts == count)
+        highest = np.full(len(flips), -np.inf)
         for some in np.split(columns, range(step, len(columns), step)):
             t = _flipped_t(np.nan_to_num(effects[:, some]), signs, count, least_spread)
             observed[some] = _surprise(t[0], count)

@@ -20,7 +20,8 @@ def subject_interval(
     """
     classes, runs = pd.factorize(codes)[0], pd.factorize(runs)[0]
     hits = (codes == predicted).astype(float)
-    counts, n_runs = np.bincount(classes), runs.max() + 1
+    counts = np.bincount(classes)
+    n_runs = runs.max() + 1
     weights = 1 / (len(counts) * counts[classes])
     score = float(weights @ hits)
     deviations = weights * (hits - (np.bincount(classes, hits) / counts)[classes])

@@ -79,8 +79,10 @@ def rank_sum_null(
     Each run has the `support` for its equally likely labellings, the true one's first. The `draws`
     number some of them, and give the null's scores; the p-value needs none.
     """
-    observed, scores = 0.0, np.zeros(len(draws[0]))
-    chances, lowest = np.ones(1), 0
+    observed = 0.0
+    scores = np.zeros(len(draws[0]))
+    chances = np.ones(1)
+    lowest = 0
     for own, weight, drawn in zip(support, weights / np.linalg.norm(weights), draws, strict=True):
         terms = normal_scores(np.arange(len(own)))
         steps = np.rint(_STEPS * weight * terms / terms.std()).astype(int)
@@ -91,7 +93,8 @@ def rank_sum_null(
         scores += found[drawn]
     reached = lowest + np.arange(len(chances)) >= observed - ROUNDING
     p_value = float(np.clip(chances[reached].sum(), np.finfo(float).tiny, 1))
-    scores, observed = np.round(scores / _STEPS, 2), float(np.round(observed / _STEPS, 2))
+    scores = np.round(scores / _STEPS, 2)
+    observed = float(np.round(observed / _STEPS, 2))
     return Null(scores, p_value, len(scores), observed, "forward")
 
 

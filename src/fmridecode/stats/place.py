@@ -44,7 +44,8 @@ def place_control(rows: pd.DataFrame, seed: int = 0, known: bool = False) -> Pla
     ranks = np.arange(len(runs)) - np.searchsorted(runs, runs)
     grains = [ranks, _STRETCHES * ranks // np.bincount(runs)[runs], np.minimum(ranks, 1)]
 
-    rng, blocks = np.random.default_rng(seed), _shuffled_blocks(codes, runs, ranks)
+    rng = np.random.default_rng(seed)
+    blocks = _shuffled_blocks(codes, runs, ranks)
     confounded = (
         known
         or _one_order(codes, runs)
@@ -116,11 +117,13 @@ def _alike(keys: np.ndarray) -> np.ndarray:
 
 
 def _accuracy(codes: np.ndarray, places: np.ndarray, groups: np.ndarray) -> float:
-    sizes, hits = np.bincount(codes), np.zeros(len(codes))
+    sizes = np.bincount(codes)
+    hits = np.zeros(len(codes))
     everyone = np.zeros((places.max() + 1, len(sizes)))
     np.add.at(everyone, (places, codes), 1)
     for group in np.unique(groups):
-        own, votes = groups == group, everyone.copy()
+        own = groups == group
+        votes = everyone.copy()
         np.subtract.at(votes, (places[own], codes[own]), 1)
         shares = votes[places[own]] / np.maximum(votes.sum(axis=0), 1)
         best = shares == shares.max(axis=1, keepdims=True)

@@ -48,8 +48,10 @@ class Relabelling:
         """(count, n_samples) class codes."""
         drawn = np.empty((count, len(self.codes)), code_type(self.codes))
         for rows in self.stretches:
-            own, n = self.codes[rows[:, 0]], len(rows)
-            start, direction = rng.integers(n, size=(count, 1)), rng.choice([-1, 1], (count, 1))
+            own = self.codes[rows[:, 0]]
+            n = len(rows)
+            start = rng.integers(n, size=(count, 1))
+            direction = rng.choice([-1, 1], (count, 1))
             if not self.rotating:
                 start = np.where(direction < 0, n - 1, 0)
             moved = own[(start + direction * np.arange(n)) % n]

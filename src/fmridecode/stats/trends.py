@@ -21,7 +21,8 @@ def shared_trend(courses: Sequence[np.ndarray]) -> float:
 
     Numbers that drift have some trend in every run, so there the runs are the units of a t test.
     """
-    slopes, variance = [], 0.0
+    slopes = []
+    variance = 0.0
     for course in courses:
         if len(course) > 1:
             time = np.linspace(-1, 1, len(course))

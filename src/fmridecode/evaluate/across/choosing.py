@@ -84,7 +84,8 @@ class Chooser:
             self._trials = _trials(group, list(offered.values()))
         elif name != BASELINE:
             method = aligner.tuned(method_named(name, group.repeats_conditions))
-            self.recipes, self.notes = [Recipe.of(method)], method.describe()
+            self.recipes = [Recipe.of(method)]
+            self.notes = method.describe()
 
     def choose(self, labels: np.ndarray, train: np.ndarray) -> int:
         """The best recipe's place. Only the labels of the rows in the mask `train` count."""
@@ -124,7 +125,8 @@ class Chooser:
 
 def _trials(group: Group, recipes: Sequence[Recipe]) -> list[_Trial]:
     sample, rows = _sample(group)
-    aligner, title = GroupAligner.of(sample), "Choosing the blend"
+    aligner = GroupAligner.of(sample)
+    title = "Choosing the blend"
     dealt = np.arange(len(sample.members)) % INNER_FOLDS
     folds = np.repeat(dealt, [len(member.decoded.values) for member in sample.members])
     targets = [Target(tuple(np.flatnonzero(dealt != f).tolist())) for f in range(INNER_FOLDS)]

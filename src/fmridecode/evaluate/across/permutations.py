@@ -25,7 +25,8 @@ class AcrossTests:
     def __init__(self, rows: pd.DataFrame, permutations: int | None, seed: int) -> None:
         self.classes, self.codes = np.unique(rows["condition"].to_numpy(str), return_inverse=True)
         self.rows = {str(name): own for name, own in rows.groupby("subject").indices.items()}
-        self.permutations, self.group_nulls = permutations, dict[str, Null]()
+        self.permutations = permutations
+        self.group_nulls = dict[str, Null]()
         count = cheap_count(permutations)
         self.labellings = np.empty((count, len(rows)), np.int16)
         self.shuffled = []
@@ -33,7 +34,8 @@ class AcrossTests:
             return
         for subject, own in self.rows.items():
             design = self.codes[own], rows["run"].iloc[own].to_numpy(str)
-            scheme, rng = relabelling(*design, named=True), generator(seed, subject)
+            scheme = relabelling(*design, named=True)
+            rng = generator(seed, subject)
             if scheme.repeats(named=True) > COARSE:  # as in a table that is sorted by condition
                 self.labellings[:, own] = shuffled(*design, count, rng)
                 self.shuffled.append(subject)

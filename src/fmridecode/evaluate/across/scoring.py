@@ -81,7 +81,8 @@ def evaluate_across(
     """
     rows = pd.concat([member.decoded.rows for member in group.members], ignore_index=True)
     check_map_count(len(rows))
-    owners, labels = pd.factorize(rows["subject"])[0], rows["condition"].to_numpy(str)
+    owners = pd.factorize(rows["subject"])[0]
+    labels = rows["condition"].to_numpy(str)
     aligner = GroupAligner.of(group, parcellations)
     evaluation = WithModel("across", notes=_unaligned(group))
     dealt = deal(len(group.members), n_folds)
@@ -89,14 +90,16 @@ def evaluate_across(
     unitless = group.targets is not None
     train = partial(GroupDecoder.fit, classifier=classifier, unitless=unitless)
     classes = np.unique(labels)
-    evidence, fit = {}, partial(_fold, owners, train, classes)
+    evidence = {}
+    fit = partial(_fold, owners, train, classes)
     tests = AcrossTests(rows, permutations, seed)
 
     @lru_cache(maxsize=1)
     def on_everyone(name: str) -> _Whole:
         chooser = Chooser(group, aligner, name)
         choice = chooser.choose(labels, np.ones(len(labels), bool))
-        recipe, model = chooser.recipes[choice], None
+        recipe = chooser.recipes[choice]
+        model = None
         # Pairwise methods have no common space, so their group maps are in the first subject's.
         target = Target((0,) if name.startswith("pairwise") else tuple(range(len(dealt))))
         if name == saved and recipe is not None:
@@ -118,7 +121,8 @@ def evaluate_across(
         return None if model is None else model.to_archive()
 
     def score(name: str) -> Scored:
-        whole, splits = on_everyone(name), _splits(name, dealt, owners, strict)
+        whole = on_everyone(name)
+        splits = _splits(name, dealt, owners, strict)
         known = {whole.choice: {whole.target: whole.gram}}
         folds = _Folds(aligner, name, whole.chooser, splits, known)
         found = folds.outcomes(fit, labels[None])[0]

@@ -57,7 +57,8 @@ class Adjusted(Method):
 
     def null(self, problem: Problem, labellings: np.ndarray) -> np.ndarray:
         """Fold by fold, as the slopes and what a decoder factorises serve all labellings."""
-        folds, threads = problem.partition.folds, self.suits_threads(problem)
+        folds = problem.partition.folds
+        threads = self.suits_threads(problem)
         work = partial(self._predictions, problem, labellings)
         predicted = np.hstack(list(spread(work, folds, f"Permuting {self.name}", threads=threads)))
         tested = np.concatenate([fold.test for fold in folds])
@@ -93,7 +94,8 @@ class _Residuals(MapFeatures):
     """What a fold's slopes leave of every feature."""
 
     def __init__(self, features: MapFeatures, design: np.ndarray, fold: Fold) -> None:
-        self._features, self._remove = features, partial(_without, design, fold)
+        self._features = features
+        self._remove = partial(_without, design, fold)
         super().__init__(features.rows, self._remove(features.patterns), features.space)
         self.atlas, self.cells = features.atlas, features.cells
 

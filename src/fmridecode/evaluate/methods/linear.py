@@ -50,15 +50,18 @@ class Linear(Method):
         return len(partition.codes) ** 2 * len(partition.classes) <= _CHEAP_PRODUCTS
 
     def refit(self, problem: Problem, whole: Fold) -> FinalFit:
-        partition, features = problem.partition, problem.version(whole.centred)
-        X, codes = features.patterns, partition.codes[whole.train]
+        partition = problem.partition
+        features = problem.version(whole.centred)
+        X = features.patterns
+        codes = partition.codes[whole.train]
         if len(codes) < len(X):
             X = X[whole.train]
             ridge = Ridge.of(X, n_means(problem, whole.centred))
         else:
             ridge = shared_ridge(problem, whole.centred)
         members = (codes[:, None, None] == np.arange(len(partition.classes))) * 1.0
-        shares, parts = members.mean(axis=0), []
+        shares = members.mean(axis=0)
+        parts = []
         if np.ptp(shares):
             parts = slope_parts(partition.cells[whole.train], np.arange(len(X)))
         fitted = [own[:, None] for own in ridge.predictor(parts)(members[:, 0])]

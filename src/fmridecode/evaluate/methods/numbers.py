@@ -35,11 +35,13 @@ class LinearNumbers(Method):
     by_fold = False
 
     def run(self, problem: Problem, folds: Sequence[Fold], codes: np.ndarray) -> list[Outcome]:
-        numbers, fits = _numbers(problem.partition), self._fits(problem, folds, codes[None])
+        numbers = _numbers(problem.partition)
+        fits = self._fits(problem, folds, codes[None])
         return [Outcome(numbers.predictions(own[:, 0]), own[:, 0]) for own, _ in fits]
 
     def null(self, problem: Problem, labellings: np.ndarray) -> np.ndarray:
-        numbers, folds = _numbers(problem.partition), problem.partition.folds
+        numbers = _numbers(problem.partition)
+        folds = problem.partition.folds
         fitted = np.vstack([own for own, _ in self._fits(problem, folds, labellings)])
         tested = np.concatenate([fold.test for fold in folds])
         return numbers.scores(labellings[:, tested], numbers.predictions(fitted).T)
@@ -85,8 +87,10 @@ class LinearNumbers(Method):
 
 
 def _ridge_scorer(problem: Problem, whole: Fold, slope: float) -> tuple[NumberScorer, Columns]:
-    features, partition = problem.version(whole.centred), problem.partition
-    X, vectors = features.patterns[whole.train], partition.known(whole.train)
+    features = problem.version(whole.centred)
+    partition = problem.partition
+    X = features.patterns[whole.train]
+    vectors = partition.known(whole.train)
     if len(X) == len(features.patterns):
         ridge = shared_ridge(problem, whole.centred)
     else:
@@ -109,7 +113,8 @@ class EnsembleNumbers(Method):
     by_fold = False  # the ridge's factorisation serves all folds
 
     def run(self, problem: Problem, folds: Sequence[Fold], codes: np.ndarray) -> list[Outcome]:
-        numbers, outcomes = _numbers(problem.partition), []
+        numbers = _numbers(problem.partition)
+        outcomes = []
         for fold in folds:
             model, bin_vectors, _, by_ridge = self._fit(problem, fold, codes)
             X = problem.version(fold.centred).patterns[fold.test]
@@ -171,7 +176,8 @@ def _slopes(guesses: list[np.ndarray], truths: list[np.ndarray]) -> np.ndarray:
     usual = np.full(2, 0.5)
     if not guesses:
         return usual
-    X, y = np.vstack(guesses), np.concatenate(truths)
+    X = np.vstack(guesses)
+    y = np.concatenate(truths)
     prior = np.sqrt(_PRIOR_SAMPLES / 4 * np.mean(X**2) + 1e-300) * np.eye(2)
     slopes = scipy.optimize.nnls(np.vstack([X, prior]), np.concatenate([y, prior @ usual]))[0]
     return slopes + usual * max(_LEAST_SLOPE - slopes.sum(), 0)

@@ -54,16 +54,12 @@ class Searched(Method):
 
     def search(self, number: int) -> AnnealingSearch:
         """The unfitted search of the fold with this number."""
-        budget, seed = (
-            self.budget,
-            np.random.SeedSequence([self.budget.seed, number]).generate_state(1)[0],
-        )
+        budget = self.budget
+        seed = np.random.SeedSequence([budget.seed, number]).generate_state(1)[0]
         if self.model == "svm":
             space = {name: PAPER_SPACE[name] for name in ("C", "gamma")}
-            single, evaluations = (
-                FacetEnsemble(1, fusion="average"),
-                max(budget.evaluations // 4, 1),
-            )
+            single = FacetEnsemble(1, fusion="average")
+            evaluations = max(budget.evaluations // 4, 1)
             return AnnealingSearch(single, evaluations, space=space, random_state=seed, n_best=1)
         effort = budget.evaluations, budget.schedule, budget.restarts
         search = AnnealingSearch(
@@ -75,11 +71,11 @@ class Searched(Method):
     def _fit(
         self, problem: Problem, fold: Fold, codes: np.ndarray
     ) -> tuple[AnnealingSearch, Columns]:
-        features, folds, train = problem.version(fold.centred), problem.partition.folds, fold.train
-        labels, columns = (
-            problem.partition.classes[codes],
-            features.build("peaks", train, codes[train]),
-        )
+        features = problem.version(fold.centred)
+        folds = problem.partition.folds
+        train = fold.train
+        labels = problem.partition.classes[codes]
+        columns = features.build("peaks", train, codes[train])
         # Features chosen on all training rows would flatter each inner fold and blind the search.
         splits = (
             split_of(features.build("peaks", inner.train, codes[inner.train]), labels, inner)

@@ -37,7 +37,8 @@ def anova_bonferroni(scores: pd.DataFrame) -> list[Row]:
     if _testable(whole, centred, LEAST_FOR_ANOVA, spread=True):
         # Centring spent a degree of freedom per subject, which the one-way F does not know of.
         f = scipy.stats.f_oneway(*centred.T).statistic * (k - 1) / k
-        covariance, dof = np.cov(centred.T), np.array([k - 1, (k - 1) * (n - 1)])
+        covariance = np.cov(centred.T)
+        dof = np.array([k - 1, (k - 1) * (n - 1)])
         sphericity = np.trace(covariance) ** 2 / ((k - 1) * np.sum(covariance**2))
         p_value, corrected = scipy.stats.f.sf(f, *dof), scipy.stats.f.sf(f, *(sphericity * dof))
         whole |= {"statistic": f, "p_value": p_value, "p_corrected": corrected}
@@ -51,9 +52,11 @@ def anova_bonferroni(scores: pd.DataFrame) -> list[Row]:
 
 def friedman_nemenyi(scores: pd.DataFrame) -> list[Row]:
     """Friedman's test, then Nemenyi's: differences of mean ranks against the studentised range."""
-    (n, k), scores = scores.shape, _rounded(scores)
+    n, k = scores.shape
+    scores = _rounded(scores)
     whole: Row = {"test": "Friedman"}
-    rows, ranks = [whole], scores.rank(axis="columns").mean()
+    rows = [whole]
+    ranks = scores.rank(axis="columns").mean()
     if _testable(whole, np.diff(scores), LEAST_FOR_FRIEDMAN):
         whole["statistic"], whole["p_value"] = scipy.stats.friedmanchisquare(*scores.to_numpy().T)
         whole["p_corrected"] = whole["p_value"]

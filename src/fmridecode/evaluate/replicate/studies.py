@@ -37,7 +37,8 @@ def study_tables(name: str, scores: pd.DataFrame) -> dict[str, pd.DataFrame]:
     methods = scores.groupby("method", sort=False)
     table = pd.DataFrame({"study": name, "n_subjects": methods.size()})
     for quantity in SUMMARISED:
-        table[quantity], table[f"{quantity}_sd"] = methods[quantity].mean(), methods[quantity].std()
+        table[quantity] = methods[quantity].mean()
+        table[f"{quantity}_sd"] = methods[quantity].std()
     table["chance"] = methods["chance"].mean()
     rows = []
     for quantity in DESIGNS[name].quantities:

@@ -57,7 +57,8 @@ def evaluate_circular(
     subject: str, problem: Problem, budget: Budget, finished: Finished | None = None
 ) -> Evaluation:
     """The published protocol, on the true labels and on shuffled ones."""
-    partition, rng = problem.partition, np.random.default_rng(budget.seed)
+    partition = problem.partition
+    rng = np.random.default_rng(budget.seed)
     permuted = partition.relabelled(shuffled(partition.codes, partition.cells, 1, rng)[0])
     evaluation = _untested(
         subject, problem, [_Circular("ensemble-circular", "ensemble-paper", budget)], finished
@@ -80,11 +81,13 @@ class _Circular(Searched):
     by_fold = False
 
     def run(self, problem: Problem, folds: Sequence[Fold], codes: np.ndarray) -> list[Outcome]:
-        labels, runs = problem.partition.classes[codes], problem.partition.runs
+        labels = problem.partition.classes[codes]
+        runs = problem.partition.runs
         columns = problem.features.build("peaks", np.arange(len(codes)), codes)
         splits = (split_of(columns, labels, fold) for fold in folds)
         search = self.search(0).fit_splits(columns.values, labels, splits)
-        model, outcomes = search.best_estimator_, []
+        model = search.best_estimator_
+        outcomes = []
         for fold in folds:
             model.fit(columns.values[fold.train], labels[fold.train], runs[fold.train])
             outcomes.append(Outcome.of(problem, model, columns.values[fold.test]))

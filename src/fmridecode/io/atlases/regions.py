@@ -100,13 +100,15 @@ class _Reader:
             labels = whole.labels[_vector_places(given, source.title, space)]
         elif isinstance(given, str) and isinstance(space, VolumeSpace):
             volume, whole = volume_atlas(given, space.name, self._notes)
-            labels, is_mask = self._on_columns(volume, whole.labels), False
+            labels = self._on_columns(volume, whole.labels)
+            is_mask = False
         elif isinstance(given, str):
             return self.place(replace(source, given=surface_atlas_file(given, space)))
         elif isinstance(given, Path) and given.suffix == ".annot":
             layout, whole = annotation_labels(given)
             places = values_on(layout, np.arange(1, len(layout) + 1), space, given)
-            labels, is_mask = _at(whole.labels, places), False
+            labels = _at(whole.labels, places)
+            is_mask = False
         else:
             image = open_image(given)
             whole, is_mask = _from_image(image, given)

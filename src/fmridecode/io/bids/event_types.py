@@ -29,7 +29,8 @@ def with_types(
         events = events.fillna("")
     question = selection.question_for(events, USUAL_TARGET)
     values = question.values(events, USUAL_TARGET)
-    labels, passes = question.labels(values), question.passes(events)
+    labels = question.labels(values)
+    passes = question.passes(events)
     columns = [name for name in question.filtered if not find_column(name, of_runs)]
     written = events["condition"].to_numpy(object)
     types = _types(events, values, columns) if question.target else written

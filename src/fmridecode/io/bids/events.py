@@ -52,7 +52,8 @@ def usable_events(
     """
     onsets, durations = (numbers(table, name, path).to_numpy() for name in ("onset", "duration"))
     own = _with_columns(table, of_run or {})
-    types, lines = own_values(own, USUAL_TARGET), table.index.to_numpy()
+    types = own_values(own, USUAL_TARGET)
+    lines = table.index.to_numpy()
     question = selection.question
 
     def report(kind: str, rows: np.ndarray) -> np.ndarray:
@@ -149,7 +150,8 @@ def _note_early_end(
     findings: Findings,
 ) -> None:
     """Of every row with an onset, since a long tail may be undecoded or have no type."""
-    end, onsets = (onsets + durations).max(), np.sort(onsets)
+    end = (onsets + durations).max()
+    onsets = np.sort(onsets)
     longest_wait = np.diff(onsets, prepend=0).max()
     if seconds - end <= max(_LONG_TAIL_SHARE * seconds, _LONG_TAIL_SECONDS, 2 * longest_wait):
         return

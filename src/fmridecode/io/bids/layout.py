@@ -254,7 +254,8 @@ def _of_tasks(
 
 
 def _of_decoded_tasks(bolds: list[BidsFile], selection: Selection, path: Path) -> list[BidsFile]:
-    task, tasks = selection.task, sorted(set(map(_task, bolds)))
+    task = selection.task
+    tasks = sorted(set(map(_task, bolds)))
     if task is None and len(tasks) == 1:
         return bolds
     if task is None and (asked := _asked_tasks(selection.question, tasks, selection.saved, path)):

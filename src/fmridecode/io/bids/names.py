@@ -114,7 +114,8 @@ def _current_name(name: str) -> str:
 
 
 def _entities(name: str, kind: str) -> dict[str, str]:
-    found, known = {}, _known_entities()
+    found = {}
+    known = _known_entities()
     for part in name.split("_")[:-1]:
         key, _, value = part.partition("-")
         if key in known and value:

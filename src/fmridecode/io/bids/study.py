@@ -91,7 +91,8 @@ class BidsStudy:
         """Columns that are NaN or constant are dropped, unless a group needs `every_column`."""
         opened = self._open(subject, notes)
         masks.check_fits(subject, sum(image.n_volumes for _, image in opened), space)
-        runs, findings = [], Findings()
+        runs = []
+        findings = Findings()
         faults = np.zeros((2, len(space)), bool)
         progress = None if every_column else f"Reading {subject}"
         for run, blank, found in each(lambda o: _read_run(*o, space), opened, progress):
@@ -162,7 +163,8 @@ class BidsStudy:
         return opened
 
     def _open_anew(self, subject: str, notes: list[str]) -> list[tuple[Design, Image]]:
-        findings, runs = Findings(), self._runs(subject)
+        findings = Findings()
+        runs = self._runs(subject)
         opened = self._open_runs(runs, findings)
         check_onset_units(findings, [path for run in runs for path in run.events])
         designs = [design for design, _ in opened if not design.resting]
@@ -177,7 +179,8 @@ class BidsStudy:
         return [(design, image) for design, image in opened if design.name not in idle]
 
     def _check_answers(self, subject: str, events: pd.DataFrame, findings: Findings) -> None:
-        selection, types = self._selection, own_values(events, USUAL_TARGET)
+        selection = self._selection
+        types = own_values(events, USUAL_TARGET)
         selection.check_conditions(set(np.where(types == "", events["value"], types)), subject)
         findings.add_lookalikes(events["value"])
         if selection.question == Question():
@@ -229,7 +232,9 @@ class BidsStudy:
         path = _only(run.events, "events files", run)
         if path is None:
             raise missing_events(run.bold)
-        table, seconds, of_run = self._table(path), n_volumes * t_r, self._of_run(run)
+        table = self._table(path)
+        seconds = n_volumes * t_r
+        of_run = self._of_run(run)
         return usable_events(table, path, run.name, seconds, self._selection, findings, t_r, of_run)
 
 

@@ -51,7 +51,8 @@ def open_afni(path: Path) -> AfniImage:
         try:
             header: Any = AFNIHeader.from_fileobj(stream)
             x, y, z, n_volumes = map(int, header.get_data_shape())
-            affine, factors = header.get_affine(), header.get_data_scaling()
+            affine = header.get_affine()
+            factors = header.get_data_scaling()
         except (AFNIHeaderError, AFNIImageError, LookupError, ValueError, TypeError) as error:
             raise InputError(
                 f"{head} is damaged, or its volumes are of several types. "

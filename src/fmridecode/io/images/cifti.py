@@ -76,7 +76,8 @@ def _axes(mapping: Any) -> list[int]:
 def _structure(model: Any, volume: Any) -> Structure:
     name = model.brain_structure.removeprefix(CIFTI_PREFIX)
     if model.model_type == "CIFTI_MODEL_TYPE_SURFACE":
-        vertices, size = np.fromiter(model.vertex_indices, int), model.surface_number_of_vertices
+        vertices = np.fromiter(model.vertex_indices, int)
+        size = model.surface_number_of_vertices
         if not 0 <= vertices.min() <= vertices.max() < size <= limits.MAX_VERTICES:
             raise ValueError(name)
         return Sheet(name, vertices, size)

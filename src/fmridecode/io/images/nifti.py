@@ -72,7 +72,8 @@ class VolumeImage(Image):
 
     def array(self) -> np.ndarray:
         """(x, y, z, n_volumes) float32, in Fortran order."""
-        values, first = np.empty((self.n_volumes, self.size), np.float32), 0
+        values = np.empty((self.n_volumes, self.size), np.float32)
+        first = 0
         for chunk in self._chunks(None, np.float32):
             values[first : first + len(chunk)] = chunk
             first += len(chunk)

@@ -52,7 +52,8 @@ def apply_decoder(model: Decoder, study: Source, settings: ReadingSettings) -> E
         X = model.centre(X, cells)  # first, so that no missing value enters a mean
         X = np.where(np.isfinite(X), X, model.means)
         if isinstance(model.classifier, NumberScorer):
-            numbers, period = model.predict(X, cells), model.classifier.period
+            numbers = model.predict(X, cells)
+            period = model.classifier.period
             return predicted_numbers(subject, model.method, rows, numbers, period)
         probabilities = model.predict_proba(X, cells)
         return predicted(subject, model.method, rows, model.classes_, probabilities)

@@ -20,7 +20,8 @@ def apply_to_people(model: Decoder, study: Source, selection: Selection) -> Eval
     notes = list(study.notes)
     everyone = People(study, selection, notes)
     everyone.fit_to(model.space, "the decoder")
-    values, rows = everyone.read(model.space, notes), everyone.rows
+    values = everyone.read(model.space, notes)
+    rows = everyone.rows
     check_missing(~np.isfinite(values), rows["subject"].tolist(), notes)
     rows["trained_on"] = fingerprints.recognised(fingerprints.of_maps(values), model.fingerprints)
     X = values[:, model.voxels]

@@ -25,7 +25,8 @@ def predicted(
     each = {f"probability_{c}": p for c, p in zip(classes, probabilities.T, strict=True)}
     table = pd.concat([evaluation.predictions, pd.DataFrame(each)], axis=1)
     evaluation.tables["predictions"] = table
-    known, seen = rows["condition"].isin(classes), rows["trained_on"]
+    known = rows["condition"].isin(classes)
+    seen = rows["trained_on"]
     if not known.all():
         names = (repr(name) if name else "none" for name in rows["condition"][~known].unique())
         evaluation.notes.append(
@@ -69,7 +70,8 @@ def _described(
             **rows.filter(["trained_on", "source", "onset"]),
         }
     )
-    evaluation, seen = Evaluation("apply", {"predictions": table}), rows["trained_on"]
+    evaluation = Evaluation("apply", {"predictions": table})
+    seen = rows["trained_on"]
     if seen.any():
         evaluation.notes.append(
             f"The model was trained on {seen.sum():,} of these {len(rows):,} samples "
@@ -81,7 +83,8 @@ def _described(
 
 def check_missing(missing: np.ndarray, sources: list[str], notes: list[str]) -> None:
     """`missing` is (n_sources, n_voxels): where a run or map has nothing for the model."""
-    counts, n_voxels = missing.sum(axis=1), missing.shape[1]
+    counts = missing.sum(axis=1)
+    n_voxels = missing.shape[1]
     if counts.max() > _MOST_MISSING * n_voxels:
         raise InputError(
             f"{sources[counts.argmax()]} has no signal in {counts.max():,} of the model's "

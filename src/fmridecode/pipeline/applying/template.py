@@ -29,7 +29,8 @@ def apply_template(model: Template, study: Source, settings: ReadingSettings) ->
             "This template was fitted on arrays, and does not say where its voxels lie or what its "
             "maps show. Build it with 'fmridecode template', or use its align method on arrays."
         )
-    space, keys = model.space_, pairing.numbered(model.conditions_)
+    space = model.space_
+    keys = pairing.numbered(model.conditions_)
     t_maps = model.settings_.get("run_maps", "t") == "t"  # the first format does not say
 
     def align(subject: str, notes: list[str]) -> Evaluation:
@@ -91,7 +92,8 @@ def _decoded(
             "makes those easier."
         )
     seen = fingerprints.recognised(prints, model.fingerprints_)
-    rows, method = samples.rows.assign(trained_on=seen), model.settings_["method"]
+    rows = samples.rows.assign(trained_on=seen)
+    method = model.settings_["method"]
     probabilities = model.predict_proba(mapping, samples.values)
     evaluation = predicted(subject, method, rows, model.classes_, probabilities)
     evaluation.notes += notes

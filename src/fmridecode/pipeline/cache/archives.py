@@ -38,7 +38,8 @@ def pack(value: Any) -> Archive:
     spaces: dict[Space, int] = {}  # a subject's maps share one
 
     # A member of an archive costs as much as a hundred small arrays, and regions have thousands.
-    pools, filled = defaultdict[str, list[np.ndarray]](list), Counter[str]()
+    pools = defaultdict[str, list[np.ndarray]](list)
+    filled = Counter[str]()
 
     def pooled(array: np.ndarray) -> list[Any]:
         name = f"{array.dtype.kind}{array.itemsize}"

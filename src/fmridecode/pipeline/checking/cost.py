@@ -54,7 +54,8 @@ def expected_cost(
         for subject, s in surveys.items()
     }
     columns = dict.fromkeys(surveys, _BRAIN_MM3 / _PREPROCESSED_VOXEL_MM3)
-    stored, first = columns, next(iter(partitions or surveys))
+    stored = columns
+    first = next(iter(partitions or surveys))
     if grids is not None:
         stored = {subject: len(grids[subject]) for subject in surveys}
         columns = {name: _most_columns(grids[name], own.masked) for name, own in surveys.items()}

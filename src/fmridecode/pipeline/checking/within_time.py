@@ -45,7 +45,8 @@ def decoding_seconds(
     settings: WithinSettings,
 ) -> float:
     """All that follows the reading of the subject's `columns`."""
-    size, decoders = Size.of(partition, columns, window), decoders_for(partition, settings, [])
+    size = Size.of(partition, columns, window)
+    decoders = decoders_for(partition, settings, [])
     if settings.rois and regions is None:
         count = sum(_NAMED_REGIONS.get(name, 1) for name in _named(settings, subject)) or 1
         regions = [columns / count] * count

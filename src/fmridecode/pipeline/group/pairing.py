@@ -78,7 +78,8 @@ def check_movies(keys: Mapping[str, Iterable[Key]]) -> None:
 def shared_keys(keys: Mapping[str, Iterable[Key]], notes: list[str]) -> list[Key]:
     """The keys that every subject has, in natural order."""
     owned = {subject: set(own) for subject, own in keys.items()}
-    every, shared = set.union(*owned.values()), set.intersection(*owned.values())
+    every = set.union(*owned.values())
+    shared = set.intersection(*owned.values())
     lacks = listing(
         (f"{name} lacks {described(every - own)}" for name, own in owned.items() if own != every),
         20,

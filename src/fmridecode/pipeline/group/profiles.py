@@ -29,7 +29,8 @@ def with_profiles(
     finite = np.isfinite(profiles)
     known = np.ix_(finite.any(axis=1), finite.any(axis=0))
     profiles[known] = Units.of(profiles[known]).normalise(profiles[known])
-    names, subject = target_names(targets), series.rows["subject"].iloc[0]
+    names = target_names(targets)
+    subject = series.rows["subject"].iloc[0]
     rows = pd.DataFrame({"subject": subject, "run": "", "condition": names, "use": "align"})
     rows = rows.assign(source=names, occurrence=0)
     values = decoded.values.copy()

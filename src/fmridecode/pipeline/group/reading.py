@@ -55,7 +55,9 @@ def read_group(
             "A group is aligned within parcels that all its subjects share. "
             "Give --atlas one file, without {subject}."
         )
-    notes, cohort, spill = list(study.notes), Cohort(study.subjects), Spill()
+    notes = list(study.notes)
+    cohort = Cohort(study.subjects)
+    spill = Spill()
     series = settings.align_on == "connectivity"
     plans = plan_group(study, cohort, decoding, series)
     aligning = any((rows["use"] == "align").any() for rows in plans.values())
@@ -64,7 +66,8 @@ def read_group(
     if settings.atlas is not None:
         atlas = load_atlas(settings.atlas, space, notes)
         check_parcels(atlas.labels)
-        space, atlas = space.subset(atlas.labels != 0), atlas.subset(atlas.labels != 0)
+        space = space.subset(atlas.labels != 0)
+        atlas = atlas.subset(atlas.labels != 0)
 
     def read(subject: str, own_notes: list[str]) -> _Subject:
         samples = read_maps(study, plans[subject], space, own_notes)
@@ -89,7 +92,8 @@ def read_group(
     )
     if series:
         targets = choose_targets(space, atlas, notes)
-        members, conditions = _on_profiles(maps, targets, notes), target_names(targets)
+        members = _on_profiles(maps, targets, notes)
+        conditions = target_names(targets)
     else:
         targets = None
         members = [
@@ -188,5 +192,6 @@ def _narrow(maps: dict[str, _Subject], usable: np.ndarray, space: Space) -> None
     columns = np.flatnonzero(usable)
     for own in maps.values():
         own.alignment = keep_columns(own.alignment, columns)
-        values, rows = masks.keep_columns(own.decoded.values, usable), own.decoded.rows
+        values = masks.keep_columns(own.decoded.values, usable)
+        rows = own.decoded.rows
         own.decoded = Samples(values, rows.drop(columns="occurrence"), space)

@@ -46,7 +46,8 @@ class Outputs:
         settings: Settings,
         model: PathLike | None = None,
     ) -> None:
-        self.folder, source = full_path(out, "output folder"), input_path(input)
+        self.folder = full_path(out, "output folder")
+        source = input_path(input)
         self._record = record_of(command, source, settings)
         self._written: dict[str, None] = {}  # a set that keeps its order
         given = list(_paths_in([source, self._record["settings"]]))

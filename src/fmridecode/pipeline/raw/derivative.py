@@ -33,7 +33,8 @@ class Derivative:
     """A folder that is checked at once, and left untouched until `claim`."""
 
     def __init__(self, out: str | Path, raw: Path, settings: PreprocessSettings) -> None:
-        self.folder, self._raw = Path(out).expanduser().resolve(), raw.resolve()
+        self.folder = Path(out).expanduser().resolve()
+        self._raw = raw.resolve()
         self._record = record_of("preprocess", self._raw, settings)
         check_place(self.folder, self._raw)
         self._replaces = False

@@ -65,7 +65,8 @@ def series_file(signal: np.ndarray, mask: Volume, t_r: float) -> Iterator[bytes]
     """(n, n_voxels) as a 4D image, a volume at a time, so that no background is held."""
     header = _header((*mask.values.shape, len(signal)), signal.dtype, mask.affine, "mni")
     header["pixdim"][4] = t_r
-    voxels, flat = np.flatnonzero(mask.values.T), np.zeros(mask.values.size, signal.dtype)
+    voxels = np.flatnonzero(mask.values.T)
+    flat = np.zeros(mask.values.size, signal.dtype)
 
     def volumes() -> Iterator[np.ndarray]:
         for row in signal:
@@ -88,7 +89,8 @@ def _header(
 
 
 def _compressed(header: nib.Nifti1Header, volumes: Iterator[np.ndarray]) -> Iterator[bytes]:
-    start, compressor = io.BytesIO(), isal_zlib.compressobj(1, wbits=_GZIP)
+    start = io.BytesIO()
+    compressor = isal_zlib.compressobj(1, wbits=_GZIP)
     header.write_to(start)
     yield compressor.compress(start.getvalue())
     for volume in volumes:

@@ -89,7 +89,8 @@ class RawScans(BidsStudy):
             raise InputError(f"{run.bold} has one volume. A run must be a 4D time series.")
         check_size(image, image.size)
         t_r, start, filtered = read_timing(image, run.sidecars, run.name, findings)
-        steady, nothing = np.ones(n, bool), np.empty((n, 0))
+        steady = np.ones(n, bool)
+        nothing = np.empty((n, 0))
         design = Design(
             run.name, run.bold.name, t_r, start, steady, nothing, pd.DataFrame(), filtered
         )

@@ -81,7 +81,8 @@ class RawStudy(BidsSource):
     def _runs(self, subject: str) -> list[RunFiles]:
         if subject not in self._done:
             notes: list[str] = []
-            derivative, runs = self._derivative, []
+            derivative = self._derivative
+            runs = []
             for scan in preprocess_subject(self._raw, subject, derivative, self._settings, notes):
                 names = run_names(scan.name, self._settings.resolution)
                 bold, sidecar, mask, table = (derivative.folder / name for name in names)

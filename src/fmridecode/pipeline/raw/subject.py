@@ -127,7 +127,8 @@ class _Subject:
         key = preprocessing_fingerprint(self.settings, self._t1_digest)
         if record := self.derivative.finished(f"{self.name}/{self.name}", key):
             return record
-        (head, notes), grid = self._head, standard.template(resolution)
+        head, notes = self._head
+        grid = standard.template(resolution)
         found = self._registered(path, _TEMPLATE, register.to_template, head)
         moved = grid.holding(head.on(grid, found.transform))
         own_grid = Volume(np.empty(self.t1.shape, bool), self.t1.affine)
@@ -149,7 +150,8 @@ class _Subject:
         anchor = self._anchor
         if scan is self.first:
             return anchor
-        reference, target = _reference(scan), self.first.design.source
+        reference = _reference(scan)
+        target = self.first.design.source
         found = self._registered(
             scan.image.path, target, register.to_own, reference, anchor.reference, anchor.transform
         )
@@ -223,11 +225,13 @@ class _Subject:
 
     @cached_property
     def _anchor(self) -> _Placed:
-        reference, path = _reference(self.first), self.first.image.path
+        reference = _reference(self.first)
+        path = self.first.image.path
         if self.t1 is None:
             found = self._registered(path, _TEMPLATE, register.to_template, reference)
             return _Placed(reference, found.transform, _TEMPLATE, found.agreement)
-        to_t1, target = np.array(self.anatomy["from_template"]), self.t1.path.name
+        to_t1 = np.array(self.anatomy["from_template"])
+        target = self.t1.path.name
         found = self._registered(path, target, register.to_own, reference, self._head[0], to_t1)
         return _Placed(reference, found.transform @ to_t1, target, found.agreement)
 
@@ -278,7 +282,8 @@ class _Subject:
 
 def _read(image: VolumeImage) -> tuple[np.ndarray, list[str]]:
     """(x, y, z, n), finite: interpolation would spread a NaN."""
-    values, n_missing = image.array(), 0
+    values = image.array()
+    n_missing = 0
     for volume in values.T:
         missing = ~np.isfinite(volume)
         n_missing += int(np.count_nonzero(missing))

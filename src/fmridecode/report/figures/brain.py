@@ -115,7 +115,8 @@ def slice_figure(
     rows = _surface_views(space, values, scale.colours)
     if voxels := voxels_of(space):
         columns, grid = voxels
-        canvas, own = canvas_of(grid), values[columns]
+        canvas = canvas_of(grid)
+        own = values[columns]
         volume = canvas.volume(own)
         centre = (columns == through).argmax() if through in columns else peak_column(own)
         planes = _cuts(canvas, volume, int((canvas.columns == centre).argmax()))
@@ -161,7 +162,8 @@ def _unsigned(
             ]
         else:
             gathered = ndimage.uniform_filter(volume, NEIGHBOURHOOD, mode="constant")
-            mark, planes = 1, _cuts(canvas, volume, int(gathered.argmax()))
+            mark = 1
+            planes = _cuts(canvas, volume, int(gathered.argmax()))
         rows.append([plane.view(canvas, partial(colours, size=mark)) for plane in planes])
     return _figure(rows, colours(RAMP.clip(min=1e-3), 1), ticks, quantity)
 

@@ -30,14 +30,16 @@ def score_chart(
     tests = {} if comparisons is None else comparisons.set_index("method").to_dict("index")
     methods = [row["method"] for row in rows]
     labels = [f"{name}\n(inflated)" if is_circular(name) else name for name in methods]
-    chance, right = scores["chance"].mean(), 1.2 if tests else 0.3
+    chance = scores["chance"].mean()
+    right = 1.2 if tests else 0.3
     lowest = lowest_score(scores, pd.DataFrame(rows))
     figure, axes = method_rows(labels, chance, right=right, metric=metric_of(scores), lowest=lowest)
     for y, row in enumerate(rows):
         method = row["method"]
         colour = WARNING if is_circular(method) else MUTED if method in YARDSTICKS else ACCENT
         values = scores.loc[scores["method"] == method, "score"]
-        spread, size = np.linspace(-0.24, 0.24, len(values) + 2)[1:-1], _dot_size(len(values))
+        spread = np.linspace(-0.24, 0.24, len(values) + 2)[1:-1]
+        size = _dot_size(len(values))
         axes.barh(y, row["score"], 0.64, color=colour, alpha=0.2, linewidth=0)
         axes.plot(values, y + spread, "o", color=colour, ms=size, mew=0, alpha=0.7, clip_on=False)
         axes.plot([row["ci_low"], row["ci_high"]], [y, y], "|-", color=INK, lw=1.2, clip_on=False)
@@ -86,7 +88,8 @@ def lowest_score(*tables: pd.DataFrame) -> float:
 def subject_chart(lead: pd.DataFrame, beside: pd.DataFrame) -> Figure:
     """A column per subject. They are numbered where their names would not fit."""
     figure, axes = blank_chart(height=2.6, left=0.8)
-    x, size = np.arange(len(lead)) + 1, _dot_size(len(lead))
+    x = np.arange(len(lead)) + 1
+    size = _dot_size(len(lead))
     others = beside.set_index("subject")["score"].reindex(lead["subject"])
     edges = np.arange(len(x) + 1) + 0.5
     axes.stairs(lead["chance"], edges, baseline=None, color=MUTED, linestyle="--")

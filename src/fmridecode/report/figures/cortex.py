@@ -85,7 +85,8 @@ def _views(mesh: Mesh, name: str) -> list[tuple[str, np.ndarray, np.ndarray]]:
 
 
 def _inflated(mesh: Mesh) -> np.ndarray:
-    edges, points = mesh.edges.astype(np.float32), mesh.points.astype(np.float32)
+    edges = mesh.edges.astype(np.float32)
+    points = mesh.points.astype(np.float32)
     degrees = 1 + edges.sum(axis=1)[:, None]
     for _ in range(min(round(INFLATION * len(points)), MAX_ROUNDS)):
         points = (points + edges @ points) / degrees

@@ -67,7 +67,8 @@ def _sizes(axes: Axes, clusters: pd.DataFrame) -> None:
     """Clusters of at least each size: no bins to choose, and the few large ones stay visible."""
     for method, rows in clusters.sort_values("size", ascending=False).groupby("method"):
         colour = COLOURS.get(str(method), OTHER_COLOUR)
-        sizes, counts = rows["size"].to_numpy(), rows["count"].cumsum().to_numpy()
+        sizes = rows["size"].to_numpy()
+        counts = rows["count"].cumsum().to_numpy()
         axes.step([sizes[0], *sizes, 0.1], [0.1, *counts, counts[-1]], where="post", color=colour)
     axes.set(
         xlim=(0.8, 1.5 * max(clusters["size"].to_numpy().max(initial=0), 10)),

@@ -62,7 +62,8 @@ class Gallery:
         words = (re.sub(r"\W+", "-", part).strip("-")[:NAME_PART_LENGTH] for part in parts)
         stem = "_".join(filter(None, words))
         taken = {name.casefold() for name in self.files}
-        name, copy = f"{stem}.svg", 1
+        name = f"{stem}.svg"
+        copy = 1
         while name.casefold() in taken:
             copy += 1
             name = f"{stem}_{copy}.svg"

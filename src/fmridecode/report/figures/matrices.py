@@ -51,7 +51,8 @@ def pair_figure(pairs: pd.DataFrame) -> Drawing:
     accuracies, distances = (_symmetric(pairs, names, name) for name in ("accuracy", "distance"))
     reach = np.abs(np.nan_to_num(distances)).max() or 1.0
     decimals = max(0, 1 - int(np.floor(np.log10(reach))))
-    colours, style = colormaps["RdBu_r"], f"z.{decimals}f"
+    colours = colormaps["RdBu_r"]
+    style = f"z.{decimals}f"
     panels = [
         Panel(100 * accuracies, colours, (0, 50, 100), ".0f", "Balanced accuracy (%)"),
         Panel(distances, colours, (-reach, 0, reach), style, "Crossnobis distance per voxel"),
@@ -90,7 +91,8 @@ def _figure(
 
 
 def _cells(drawing: Drawing, panel: Panel, left: float, floor: float, side: float) -> None:
-    pixels, count = panel.pixels, len(panel.values)
+    pixels = panel.pixels
+    count = len(panel.values)
     if count > MAX_NAMED:
         drawing.place(pixels[::-1], left, floor, side, side)
         return

@@ -16,8 +16,10 @@ SUBJECT_COLOUR = "#aab3bf"
 def named_chart(rows: list[Row], scores: pd.DataFrame) -> Figure:
     """A row per region, in the given order."""
     table = pd.DataFrame(rows)
-    names, y = [str(name) for name in table["roi"]], np.arange(len(table))
-    height, lowest = 0.36 if len(y) <= 10 else 0.24, lowest_score(table, scores)
+    names = [str(name) for name in table["roi"]]
+    y = np.arange(len(table))
+    height = 0.36 if len(y) <= 10 else 0.24
+    lowest = lowest_score(table, scores)
     figure, axes = method_rows(
         names, table["chance"].mean(), height, metric=metric_of(scores), lowest=lowest
     )
@@ -40,7 +42,9 @@ def ranked_chart(rows: list[Row], scores: pd.DataFrame) -> Figure:
     """A column per region, from the highest score down."""
     table = pd.DataFrame(rows).sort_values("score", ascending=False, kind="stable")
     figure, axes = blank_chart(height=3.2, left=0.8)
-    x, chance, colours = np.arange(len(table)) + 1, table["chance"].mean(), _colours(table)
+    x = np.arange(len(table)) + 1
+    chance = table["chance"].mean()
+    colours = _colours(table)
     places, values = _subjects(table, scores)
     axes.plot(places + 1, values, ".", color=SUBJECT_COLOUR, ms=2, mew=0, rasterized=True)
     axes.vlines(x, table["ci_low"], table["ci_high"], color=colours, lw=0.8, alpha=0.35)

@@ -64,7 +64,8 @@ def _condition(maps: list[BrainMap], row: int, name: str, gallery: Gallery) -> d
     """One cut for all methods, and one scale for their t maps, so that they can be compared."""
     space = maps[0].space
     t_maps = np.array([item.values[row] for item in maps if item.kind == maps[0].kind])
-    through, t_scale = peak_column(t_maps.min(axis=0)), Scale.of(t_maps)
+    through = peak_column(t_maps.min(axis=0))
+    t_scale = Scale.of(t_maps)
     pictures = []
     for item in maps:
         values = item.values[row]

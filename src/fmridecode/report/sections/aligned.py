@@ -34,7 +34,8 @@ def _row_names(evaluation: Evaluation, brain_map: BrainMap) -> list[str]:
 
 
 def _map_set(brain_map: BrainMap, names: list[str], room: int, gallery: Gallery) -> dict[str, Any]:
-    space, rows = brain_map.space, np.atleast_2d(brain_map.values)
+    space = brain_map.space
+    rows = np.atleast_2d(brain_map.values)
     pictures = []
     for row in np.linspace(0, len(rows) - 1, min(len(rows), room)).astype(int):
         values = rows[row].astype(float)

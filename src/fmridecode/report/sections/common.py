@@ -40,7 +40,8 @@ def failures(evaluation: Evaluation, gallery: Gallery) -> Section | None:
 def scores(evaluation: Evaluation, gallery: Gallery) -> Section | None:
     if "scores" not in evaluation.tables or is_sliced(evaluation):
         return None
-    table, rows = evaluation.scores, overall(evaluation)
+    table = evaluation.scores
+    rows = overall(evaluation)
     comparisons = evaluation.tables.get("comparisons")
     content = {
         "rows": rows,
@@ -118,7 +119,8 @@ def confusions(predictions: pd.DataFrame, gallery: Gallery, *name_parts: str) ->
         errors = counts.to_numpy() * ~np.eye(len(counts), dtype=bool)
         worst = np.argsort(-errors, axis=None, kind="stable")[:MAX_CONFUSIONS]
         pairs = zip(*np.unravel_index(worst, errors.shape), strict=True)
-        names, totals = counts.index, counts.sum(axis=1).to_numpy()
+        names = counts.index
+        totals = counts.sum(axis=1).to_numpy()
         rows = [(names[i], names[j], errors[i, j], totals[i]) for i, j in pairs if errors[i, j]]
         return {"commonest": rows, "n_conditions": len(counts)}
     metrics = class_metrics(counts).reindex(counts.index).fillna({"n_samples": 0})

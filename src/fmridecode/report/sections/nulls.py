@@ -23,7 +23,8 @@ def nulls(evaluation: Evaluation, gallery: Gallery) -> Section | None:
     if not NULL_TABLES.keys() & evaluation.tables.keys():
         return None
     rows = [row for row in overall(evaluation) if row["n_tested"]]
-    forward, chart = forward_methods(evaluation), None
+    forward = forward_methods(evaluation)
+    chart = None
     if drawn := [row for row in rows if row["method"] not in forward]:
         chart = gallery.add(null_chart([_test(evaluation, row) for row in drawn], drawn), "null")
     content = {"rows": rows, "forward": forward, "chart": chart, "command": evaluation.command}
@@ -32,9 +33,11 @@ def nulls(evaluation: Evaluation, gallery: Gallery) -> Section | None:
 
 def _test(evaluation: Evaluation, row: dict[str, Any]) -> tuple[pd.Series, np.ndarray]:
     """Counts by score, and the true scores to match: the group's mean, or each subject's."""
-    method, scores = row["method"], evaluation.scores
+    method = row["method"]
+    scores = evaluation.scores
     if row["n_subjects"] > 1 and row["n_permutations"]:
-        null, observed = evaluation.tables["group_null"], np.array([row["score"]])
+        null = evaluation.tables["group_null"]
+        observed = np.array([row["score"]])
     else:
         null = evaluation.tables["null"]
         observed = scores.loc[scores["method"] == method, "score"].to_numpy()
@@ -44,12 +47,15 @@ def _test(evaluation: Evaluation, row: dict[str, Any]) -> tuple[pd.Series, np.nd
 
 def null_chart(tests: list[tuple[pd.Series, np.ndarray]], rows: list[dict[str, Any]]) -> Figure:
     """A spike per distinct score: bins would beat against the few values that a score can take."""
-    labels, chance = [row["method"] for row in rows], rows[0]["chance"]
+    labels = [row["method"] for row in rows]
+    chance = rows[0]["chance"]
     lowest = min(min(counts.index.min(), observed.min()) for counts, observed in tests)
-    height, metric = max(1.3 / len(rows), 0.45), METRICS[rows[0]["metric"]]
+    height = max(1.3 / len(rows), 0.45)
+    metric = METRICS[rows[0]["metric"]]
     figure, axes = method_rows(labels, chance, height, metric=metric, lowest=lowest)
     for row, (counts, observed) in enumerate(tests):
-        scores, heights = counts.index.to_numpy(), counts.to_numpy()
+        scores = counts.index.to_numpy()
+        heights = counts.to_numpy()
         if len(scores) > MAX_SPIKES:
             heights, edges = np.histogram(scores, N_BINS, weights=heights)
             scores = (edges[:-1] + edges[1:]) / 2

@@ -46,13 +46,12 @@ def prediction_chart(
         for left in (0.9, 5.3)
     )
     errors = predicted - true
-    ends, reach = (
-        np.array([np.min([true, predicted]), np.max([true, predicted])]),
-        abs(errors).max(),
-    )
+    ends = np.array([np.min([true, predicted]), np.max([true, predicted])])
+    reach = abs(errors).max()
     if period:
         true, errors = true % period, (errors + period / 2) % period - period / 2
-        ends, reach = np.array([0, period]), period / 2
+        ends = np.array([0, period])
+        reach = period / 2
         quarters = np.linspace(0, period, 5)
         dots.set(xticks=quarters, yticks=quarters)
         counts.set_xticks(quarters - reach)

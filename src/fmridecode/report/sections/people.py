@@ -22,9 +22,11 @@ _TESTS = {"refit": "refits", "relabel": "relabellings"}
 def scores(evaluation: Evaluation, gallery: Gallery) -> Section | None:
     if by_region(evaluation):
         return None
-    table, predictions = evaluation.scores, lead_predictions(evaluation)
+    table = evaluation.scores
+    predictions = lead_predictions(evaluation)
     assert predictions is not None
-    rows, metric = table.to_dict("records"), metric_of(table)
+    rows = table.to_dict("records")
+    metric = metric_of(table)
     for row in rows:
         row |= {name: metric.text(row[name]) for name in ("score", "ci_low", "ci_high", "chance")}
         if row["test"] in _TESTS:

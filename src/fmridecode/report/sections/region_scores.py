@@ -19,7 +19,8 @@ N_BEST = 15
 def region_scores(evaluation: Evaluation, gallery: Gallery) -> Section | None:
     if not by_region(evaluation) or by_time(evaluation):
         return None
-    names, rows = list(evaluation.scores["method"].unique()), overall(evaluation)
+    names = list(evaluation.scores["method"].unique())
+    rows = overall(evaluation)
     lead = lead_method(names)
     methods = [
         _method(evaluation, [row for row in rows if row["method"] == name], gallery)
@@ -48,7 +49,8 @@ def _method(evaluation: Evaluation, rows: list[Row], gallery: Gallery) -> dict[s
 
 def _painted(brain_map: BrainMap, chance: float, metric: Metric, gallery: Gallery) -> str | None:
     """Cut through the middle of the region that scores highest."""
-    space, points = brain_map.space, metric.gain * (brain_map.values - chance)
+    space = brain_map.space
+    points = metric.gain * (brain_map.values - chance)
     if not space.has_coordinates:
         return None
     best = np.flatnonzero(points == points[peak_column(points)])

@@ -38,11 +38,13 @@ def subject_maps(evaluation: Evaluation, gallery: Gallery) -> Section:
 
 def _drawn(evaluation: Evaluation, row: dict[Any, Any], gallery: Gallery) -> dict[str, Any]:
     """A map's pictures, whole and as far as it is significant, and its highest peaks."""
-    subject, name = row["subject"], row["subject"] or "Group"
+    subject = row["subject"]
+    name = row["subject"] or "Group"
     maps = {m.kind: m for m in evaluation.maps if m.subject == subject}
     metric = METRICS[row["metric"]]
     kind = "score" if metric.numeric else "accuracy"
-    space, points = maps[kind].space, metric.gain * (maps[kind].values - row["chance"])
+    space = maps[kind].space
+    points = metric.gain * (maps[kind].values - row["chance"])
     limit = max(float(np.abs(points).max()), 0.01 * metric.gain)
     views = {kind: (f"{kind} above chance", points, Scale(0.6 * limit, limit))}
     peaks = []

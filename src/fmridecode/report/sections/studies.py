@@ -19,8 +19,10 @@ _QUANTITIES = {HELD_OUT: "Balanced accuracy on held-out runs", SEARCHED: "Error 
 
 
 def study(evaluation: Evaluation, gallery: Gallery) -> Section:
-    table, scores = evaluation.tables["study"], evaluation.scores
-    name, wide = table["study"].iloc[0], by_subject(scores, HELD_OUT)
+    table = evaluation.tables["study"]
+    scores = evaluation.scores
+    name = table["study"].iloc[0]
+    wide = by_subject(scores, HELD_OUT)
     content = {
         "name": name,
         "rows": table.to_dict("records"),
@@ -42,9 +44,11 @@ def _study_chart(scores: pd.DataFrame, trace: pd.DataFrame | None) -> Figure:
     wide = by_subject(scores, HELD_OUT)
     colours = np.resize(_COLOURS, wide.shape[1])
     height = max(3.2, 1 + 0.4 * wide.shape[1])
-    figure, band = Figure(figsize=(WIDTH, height)), (0.55 / height, 1 - 0.85 / height)
+    figure = Figure(figsize=(WIDTH, height))
+    band = (0.55 / height, 1 - 0.85 / height)
     axes = plain_axes(figure, (0.2, band[0], 0.4, band[1]))
-    rows, chance = np.arange(wide.shape[1]), scores["chance"].mean()
+    rows = np.arange(wide.shape[1])
+    chance = scores["chance"].mean()
     axes.plot(wide.to_numpy().T, rows, ".-", color="#aab3bf", lw=0.6, ms=4, zorder=1)
     axes.scatter(wide.mean(), rows, s=70, c=colours, zorder=2)
     axes.axvline(chance, color=MUTED, linestyle="--", linewidth=1)

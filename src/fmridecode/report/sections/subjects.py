@@ -42,7 +42,9 @@ def brains(evaluation: Evaluation, gallery: Gallery) -> Section | None:
     names = list(dict.fromkeys(str(m.subject) for m in drawable))
     if not names:
         return None
-    regions, room, details = lead_regions(evaluation), MAX_CONDITION_MAPS, []
+    regions = lead_regions(evaluation)
+    room = MAX_CONDITION_MAPS
+    details = []
     for name in names[:MAX_SUBJECTS]:
         maps: defaultdict[str, list[BrainMap]] = defaultdict(list)
         for brain_map in drawable:
@@ -65,7 +67,8 @@ def subjects(evaluation: Evaluation, gallery: Gallery) -> Section | None:
     predictions = lead_predictions(evaluation)
     if predictions is None or is_sliced(evaluation) or metric_of(evaluation.scores).numeric:
         return None
-    names, details = list(predictions["subject"].unique()), list[dict[str, Any]]()
+    names = list(predictions["subject"].unique())
+    details = list[dict[str, Any]]()
     for name in names[:MAX_SUBJECTS]:
         searches = {
             method: {"chosen": _filled(rows).to_dict("split")}

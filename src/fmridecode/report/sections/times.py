@@ -23,7 +23,8 @@ MAX_CURVES, MAX_COLUMNS = 12, 3
 def times(evaluation: Evaluation, gallery: Gallery) -> Section | None:
     if not by_time(evaluation):
         return None
-    scores, rows = evaluation.scores, overall(evaluation)
+    scores = evaluation.scores
+    rows = overall(evaluation)
     names = list(scores["method"].unique())
     methods = [
         _method([row for row in rows if row["method"] == name], scores, gallery)
@@ -40,7 +41,8 @@ def times(evaluation: Evaluation, gallery: Gallery) -> Section | None:
 
 def _method(rows: list[Row], scores: pd.DataFrame, gallery: Gallery) -> dict[str, Any]:
     """Few regions keep the order in which they were given. Many are ranked."""
-    name, regions = rows[0]["method"], curves(rows)
+    name = rows[0]["method"]
+    regions = curves(rows)
     if len(regions) > MAX_CURVES:
         regions = {row["roi"]: regions[row["roi"]] for row in ranked(rows)}
     drawn = list(regions.values())[:MAX_CURVES]
@@ -61,13 +63,15 @@ def time_chart(drawn: list[list[Row]], scores: pd.DataFrame) -> Figure:
     n_columns = 2 if len(drawn) == 4 else min(len(drawn), MAX_COLUMNS)
     n_rows, tall = -(-len(drawn) // n_columns), 3.4 if len(drawn) == 1 else 2.5  # inches
     wide, height = (WIDTH - 0.4) / n_columns, n_rows * tall
-    figure, tables = Figure(figsize=(WIDTH, height)), [pd.DataFrame(own) for own in drawn]
+    figure = Figure(figsize=(WIDTH, height))
+    tables = [pd.DataFrame(own) for own in drawn]
     lowest = lowest_score(scores, *tables)
     for number, table in enumerate(tables):
         row, column = divmod(number, n_columns)
         left, bottom = 0.8 + column * wide, height - (row + 1) * tall + 0.5
         box = left / WIDTH, bottom / height, (wide - 0.55) / WIDTH, (tall - 0.85) / height
-        axes, own = plain_axes(figure, box), scores
+        axes = plain_axes(figure, box)
+        own = scores
         if "roi" in table:
             own = scores[scores["roi"] == table["roi"][0]]
             axes.set_title(shortened(str(table["roi"][0])), size=9, color=INK, parse_math=False)

@@ -8,12 +8,14 @@ from fmridecode.stats.null import ALPHA, significant
 
 
 def among_people(evaluation: Evaluation) -> str:
-    scores, metric = evaluation.scores, metric_of(evaluation.scores)
+    scores = evaluation.scores
+    metric = metric_of(scores)
     scores = scores[scores["method"] == lead_method(scores["method"].unique())]
     row = scores.loc[scores["score"].idxmax()].to_dict()
     who = f"{opening(evaluation)} {row['method']} decoder"
     score = f"a {metric.name} of {metric.text(row['score'])}"
-    held_out, chance = f"{row['n_samples']:,} held-out people", metric.text(row["chance"])
+    held_out = f"{row['n_samples']:,} held-out people"
+    chance = metric.text(row["chance"])
     tested = row["p_value"] >= 0
     if by_region(evaluation):
         test = f" (corrected {p_equals(row['p_corrected'])})" if tested else ""

@@ -47,8 +47,10 @@ def _confounded(evaluation: Evaluation) -> str:
 
 def _searched(evaluation: Evaluation) -> str:
     """The group's map, or else the subjects' own."""
-    rows, lost = evaluation.tables["searchlight"], failed(evaluation, "decoded")
-    row, metric = rows.iloc[-1], metric_of(rows)
+    rows = evaluation.tables["searchlight"]
+    lost = failed(evaluation, "decoded")
+    row = rows.iloc[-1]
+    metric = metric_of(rows)
     if len(rows) > 1 and rows["subject"].notna().all():
         return (
             f"{opening(evaluation)} searchlight maps of {len(rows)} subjects peak at a "

@@ -11,9 +11,11 @@ from fmridecode.stats.null import ALPHA, significant
 
 def over_time(evaluation: Evaluation, rows: list[Row], n_subjects: int) -> list[str]:
     """Only corrected tests are quoted, and no interval, since the peak is picked by its score."""
-    metric, regions = metric_of(evaluation.scores), curves(rows)
+    metric = metric_of(evaluation.scores)
+    regions = curves(rows)
     best = max(regions[ranked(rows)[0].get("roi")], key=lambda row: row["score"])
-    region, subjects = best.get("roi"), counted(n_subjects, "subject")
+    region = best.get("roi")
+    subjects = counted(n_subjects, "subject")
     did = f"scored {counted(len({row['time'] for row in rows}), 'time')} in {subjects}"
     if any(row["p_corrected"] >= 0 for row in rows) and not (
         n_subjects > 1 and too_few(n_subjects)
