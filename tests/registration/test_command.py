@@ -215,7 +215,7 @@ def test_commands_preprocess_raw_scans_once(raw, phantom, tmp_path, monkeypatch)
     monkeypatch.delattr(preprocess_subject, "in_standard_space")
     settings, notes = ReadingSettings(cache=tmp_path, high_pass=90), []
     study = open_input(raw, settings)
-    assert len(list(tmp_path.glob("results/*.npz"))) == 1
+    assert len(list(tmp_path.glob("results/*.npz"))) == 2  # the result, and its fits
     assert set(raw.rglob("sub-01*.nii.gz")) <= set(study.files("sub-01"))
     rows = plan_rows(study, "sub-01", True, notes)
     maps = read_maps(study, rows, study.space(["sub-01"], notes), notes)
