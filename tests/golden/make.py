@@ -47,6 +47,19 @@ def models(rng, scratch):
     yield "template", fmridecode.template(group).model, case
     yield "decoding-template", fmridecode.across(group, method="template-auto").model, case
 
+    number = np.arange(96)
+    rows = pd.DataFrame(
+        {"condition": number % 4 * 90, "hand": number // 12 % 2, "run": number // 24}
+    )
+    X = rng.normal(size=(120, 20)) + rng.normal(size=(4, 20))[np.arange(120) % 4]
+    case = {"X": X[96:], "runs": np.zeros(24, int)}
+    for name, options, more in [
+        ("decoder-crossed", {"train": {"hand": 0}}, {}),
+        ("decoder-angles", {"period": 360}, {"angles": True}),
+    ]:
+        fmridecode.within(fmridecode.from_arrays(X[:96], rows), scratch / name, **options)
+        yield name, fmridecode.load(next((scratch / name).rglob("decoder.npz"))), case | more
+
 
 if __name__ == "__main__":
     folder = Path(__file__).with_name(f"v{FORMAT_VERSION}")

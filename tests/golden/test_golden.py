@@ -28,6 +28,9 @@ def output(model, case):
         trials, _ = model.recipe.trials([design], ())
         run = Run(design, case["signal"].copy())
         return model.predict_proba(model.recipe.features(run, trials, model.voxels))
+    if "runs" in case:
+        predict = model.predict if "angles" in case else model.predict_proba
+        return predict(case["X"], case["runs"])
     if "alignment" not in case:
         return model.predict_proba(case["X"])
     mapping = model.align(case["alignment"])
