@@ -69,17 +69,17 @@ def across(input: Input, out: PathLike | None = None, **options: Any) -> Result:
             remember = _remembering(cache, group, settings, study.simulated)
             place = _place(study, group, settings.seed)
             confounded = place is not None and place.confounded
-            tests = 0 if confounded else settings.permutations, settings.seed
             evaluation = evaluate_across(
                 group,
                 settings.method,
                 strict,
-                settings.classifier,
-                *tests,
-                settings.folds,
-                remember,
-                _saved_method(settings),
-                settings.parcellations,
+                classifier=settings.classifier,
+                permutations=0 if confounded else settings.permutations,
+                seed=settings.seed,
+                n_folds=settings.folds,
+                remember=remember,
+                saved=_saved_method(settings),
+                parcellations=settings.parcellations,
             )
             if place is not None and confounded:
                 _lead_with(place, evaluation)
@@ -94,7 +94,8 @@ def across(input: Input, out: PathLike | None = None, **options: Any) -> Result:
                     f"of the first subject ({group.members[0].name})."
                 )
             evaluation.notes[:0] = notes
-            evaluation.failures, evaluation.simulated = failures, study.simulated
+            evaluation.failures = failures
+            evaluation.simulated = study.simulated
             _save_model(group, settings, evaluation, outputs)
             if cache is not None:
                 cache.tidy()

@@ -61,12 +61,16 @@ class Searched(Method):
             single = FacetEnsemble(1, fusion="average")
             evaluations = max(budget.evaluations // 4, 1)
             return AnnealingSearch(single, evaluations, space=space, random_state=seed, n_best=1)
-        effort = budget.evaluations, budget.schedule, budget.restarts
-        search = AnnealingSearch(
-            FacetEnsemble().set_params(**self.fixed), *effort, random_state=seed
-        )
         space = {k: axis for k, axis in PAPER_SPACE.items() if k not in (*self.fixed, *self.idle)}
-        return search.set_params(space=space, n_best=1)
+        return AnnealingSearch(
+            FacetEnsemble().set_params(**self.fixed),
+            n_evaluations=budget.evaluations,
+            schedule=budget.schedule,
+            n_restarts=budget.restarts,
+            space=space,
+            random_state=seed,
+            n_best=1,
+        )
 
     def _fit(
         self, problem: Problem, fold: Fold, codes: np.ndarray
