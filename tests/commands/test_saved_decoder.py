@@ -78,8 +78,12 @@ def test_a_new_run_is_predicted_alike_in_a_new_process(model, new, tmp_path):
     np.testing.assert_allclose(probabilities(result.predictions).sum(axis=1), 1, rtol=1e-6)
     command = [sys.executable, "-m", "fmridecode", "apply", model, new, tmp_path / "out"]
     subprocess.run(command, check=True, capture_output=True)
-    saved = pd.read_csv(tmp_path / "out/predictions.tsv", sep="\t", float_precision="round_trip")
-    np.testing.assert_array_equal(probabilities(saved), probabilities(result.predictions))
+    saved = pd.read_csv(
+        tmp_path / "out/predictions.tsv", sep="\t", dtype=str
+    )  # older pandas rounds
+    np.testing.assert_array_equal(
+        probabilities(saved).astype(float), probabilities(result.predictions)
+    )
     assert str(model.parents[2]).encode() not in model.read_bytes()
 
 
