@@ -58,7 +58,7 @@ def new(trained, tmp_path):
 
 
 def probabilities(predictions):
-    return predictions.filter(like="probability_").to_numpy()
+    return predictions.filter(like="probability_").to_numpy(float)
 
 
 def change_events(study, change):
@@ -78,12 +78,9 @@ def test_a_new_run_is_predicted_alike_in_a_new_process(model, new, tmp_path):
     np.testing.assert_allclose(probabilities(result.predictions).sum(axis=1), 1, rtol=1e-6)
     command = [sys.executable, "-m", "fmridecode", "apply", model, new, tmp_path / "out"]
     subprocess.run(command, check=True, capture_output=True)
-    saved = pd.read_csv(
-        tmp_path / "out/predictions.tsv", sep="\t", dtype=str
-    )  # older pandas rounds
-    np.testing.assert_array_equal(
-        probabilities(saved).astype(float), probabilities(result.predictions)
-    )
+    # As text, since older pandas parses the last digit inexactly.
+    saved = pd.read_csv(tmp_path / "out/predictions.tsv", sep="\t", dtype=str)
+    np.testing.assert_array_equal(probabilities(saved), probabilities(result.predictions))
     assert str(model.parents[2]).encode() not in model.read_bytes()
 
 

@@ -18,7 +18,7 @@ def build(cohort, **options):
 
 
 def probabilities(predictions):
-    return predictions.filter(like="probability_").to_numpy()
+    return predictions.filter(like="probability_").to_numpy(float)
 
 
 def test_a_new_person_is_decoded_alike_in_a_new_process(cohort):
@@ -32,10 +32,9 @@ def test_a_new_person_is_decoded_alike_in_a_new_process(cohort):
     assert result.scores[["method", "accuracy"]].to_numpy().tolist() == [["template-auto", 1]]
     command = [sys.executable, "-m", "fmridecode", "apply", model, cohort.write(rows), out]
     subprocess.run(command, check=True, capture_output=True)
-    saved = pd.read_csv(out / "predictions.tsv", sep="\t", dtype=str)  # older pandas rounds
-    np.testing.assert_array_equal(
-        probabilities(saved).astype(float), probabilities(result.predictions)
-    )
+    # As text, since older pandas parses the last digit inexactly.
+    saved = pd.read_csv(out / "predictions.tsv", sep="\t", dtype=str)
+    np.testing.assert_array_equal(probabilities(saved), probabilities(result.predictions))
 
     one = pd.concat([rows[:16], rows[-1:].assign(condition="")])
     alone = fmridecode.apply(model, cohort.write(one))
