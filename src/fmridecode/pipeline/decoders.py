@@ -36,29 +36,27 @@ def decoders_for(
                 "take it many minutes. --decoder ensemble svm linear runs it."
             )
     for name, decoder in decoders.items():
-        if isinstance(decoder, str):
-            holds_kernels = decoder in KERNEL_DECODERS
-            kind = "classifier" if holds_kernels else None
-        else:
-            kind, holds_kernels = _traits(decoder)
+        kind, holds_kernels = _traits(decoder)
         _check_kind(name, kind, settings.numeric)
         if holds_kernels:
             check_kernel_sample_count(size.samples, name)
     return decoders
 
 
-def _traits(estimator: Any) -> tuple[str | None, bool]:
+def _traits(decoder: Any) -> tuple[str | None, bool]:
     """Its type in scikit-learn's words, and whether it holds kernels among all samples."""
+    if isinstance(decoder, str):
+        return ("classifier", True) if decoder in KERNEL_DECODERS else (None, False)
     from sklearn.base import BaseEstimator  # slow to load, and `check` seldom needs it
     from sklearn.utils import get_tags
 
     from fmridecode.decode.annealing import AnnealingSearch
     from fmridecode.decode.ensemble import FacetEnsemble
 
-    if isinstance(estimator, FacetEnsemble | AnnealingSearch):
+    if isinstance(decoder, FacetEnsemble | AnnealingSearch):
         return "classifier", True
-    if isinstance(estimator, BaseEstimator):
-        return get_tags(estimator).estimator_type, False
+    if isinstance(decoder, BaseEstimator):
+        return get_tags(decoder).estimator_type, False
     return None, False
 
 

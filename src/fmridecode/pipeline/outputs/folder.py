@@ -96,21 +96,19 @@ class Outputs:
 
     def write_maps(self, maps: Sequence[BrainMap]) -> None:
         """Write, for example, ``sub-01/maps/condition-face_z.nii.gz``."""
-
-        def encoded(brain_map: BrainMap) -> dict[str, bytes]:
-            images = brain_map.space.to_images(brain_map.values)
-            return {ending: image_bytes(image, ending) for ending, image in images.items()}
-
         # In finished batches, so that a full disk leaves no thread at work.
-        batches = (maps[start : start + _AT_ONCE] for start in range(0, len(maps), _AT_ONCE))
-        contents = (files for batch in batches for files in list(each(encoded, batch)))
-        for brain_map, files in zip(maps, contents, strict=True):
-            owner = Path() if brain_map.subject is None else self.subject_folder(brain_map.subject)
-            entities = {"method": brain_map.method, "condition": brain_map.condition}
-            parts = [self._labels.label(entity, text) for entity, text in entities.items() if text]
-            stem = "_".join([*parts, brain_map.kind])
-            for ending, data in files.items():
-                self.write(owner / "maps" / f"{stem}{ending}", data)
+        for start in range(0, len(maps), _AT_ONCE):
+            batch = maps[start : start + _AT_ONCE]
+            for brain_map, files in zip(batch, list(each(_map_files, batch)), strict=True):
+                stem = self._map_stem(brain_map)
+                for ending, data in files.items():
+                    self.write(f"{stem}{ending}", data)
+
+    def _map_stem(self, brain_map: BrainMap) -> Path:
+        owner = Path() if brain_map.subject is None else self.subject_folder(brain_map.subject)
+        entities = {"method": brain_map.method, "condition": brain_map.condition}
+        parts = [self._labels.label(entity, text) for entity, text in entities.items() if text]
+        return owner / "maps" / "_".join([*parts, brain_map.kind])
 
     def close(self) -> None:
         """Move the journal's list into the record."""
@@ -176,6 +174,11 @@ class Outputs:
                     break
                 parent.rmdir()
         self._stale = set()
+
+
+def _map_files(brain_map: BrainMap) -> dict[str, bytes]:
+    images = brain_map.space.to_images(brain_map.values)
+    return {ending: image_bytes(image, ending) for ending, image in images.items()}
 
 
 @contextmanager
