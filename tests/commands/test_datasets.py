@@ -62,13 +62,14 @@ def test_responses_at_the_oddballs_onsets_need_a_choice(real_data, tmp_path):
 def as_downloaded(real_data, folder, name, subjects="sub-*"):
     """The dataset's own sidecars and events, beside raw runs of noise."""
     source, n_volumes = real_data / "events" / name, DATASETS[name][2]
-    noise = np.random.default_rng(0).normal(100, 20, (8, 8, 8, n_volumes)).astype(np.int16)
-    image = nib.Nifti1Image(noise, np.eye(4)).to_bytes()
+    rng = np.random.default_rng(0)
     for file in [*source.glob("*.json"), *source.glob(f"{subjects}/func/*_events.tsv")]:
         copy = folder / file.relative_to(source)
         copy.parent.mkdir(parents=True, exist_ok=True)
         shutil.copyfile(file, copy)
         if copy.suffix == ".tsv":
+            noise = rng.normal(100, 20, (8, 8, 8, n_volumes)).astype(np.int16)
+            image = nib.Nifti1Image(noise, np.eye(4)).to_bytes()
             copy.with_name(copy.name.replace("events.tsv", "bold.nii")).write_bytes(image)
     return folder
 

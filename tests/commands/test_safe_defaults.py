@@ -8,6 +8,9 @@ from sklearn.linear_model import RidgeClassifier
 
 from benchmarks import designs
 from fmridecode import InputError, searchlight, within
+from fmridecode.log import facts
+from fmridecode.pipeline.inputs import open_input
+from fmridecode.settings.commands import ReadingSettings
 
 QUICK = {"evaluations": 8, "inner_folds": 2, "jobs": 1}
 
@@ -48,6 +51,27 @@ def test_an_order_that_repeats_leads_the_answer_and_has_no_test(tmp_path, rng):
     assert result.scores["p_value"].isna().all()
     assert "The place in the run alone predicts" in str(result)
     assert not searchlight(tmp_path, permutations=19).tables["searchlight"]["n_permutations"].any()
+
+
+@pytest.mark.parametrize("command", [within, searchlight])
+def test_a_run_that_is_stored_twice_is_refused(tmp_path, rng, command):
+    designs.write_subject(tmp_path, "01", [designs.blocks("ABCCBA")] * 4, {}, rng)
+    first, *_, last = sorted(tmp_path.rglob("*_bold.nii"))
+    image = nib.load(first)
+    changed = image.get_fdata() + 0.3 * rng.normal(size=image.shape)
+    nib.Nifti1Image(np.float32(changed), image.affine).to_filename(last)
+    with pytest.raises(InputError, match=r"run-4.* is a copy of .*run-1"):
+        command(tmp_path, jobs=1)
+
+
+@pytest.mark.parametrize(("t_maps", "cutoff"), [(True, 208), (False, 128)])
+def test_a_template_of_the_first_format_keeps_its_cutoff(tmp_path, rng, t_maps, cutoff):
+    designs.write_subject(tmp_path, "01", [designs.blocks("ABCDABCD")] * 2, {}, rng)
+    source = open_input(tmp_path, ReadingSettings())
+    notes = []
+    rows = source.group_rows("sub-01", [], False)
+    source.group_maps(rows, source.space(["sub-01"], []), notes, t_maps)
+    assert facts(notes, "high_pass") == [cutoff]
 
 
 def maps(rng, labels, runs, signal=0.3, offset=0.0):

@@ -24,9 +24,10 @@ TRIALS = pd.DataFrame(
 
 
 def write(folder, events=TRIALS, subject="01", task="a", runs=(1, 2)):
-    data = np.random.default_rng(0).normal(100, 5, (4, 5, 3, 70)).astype(np.float32)
+    rng = np.random.default_rng(0)
     text = events.to_csv(sep="\t", index=False, na_rep="n/a")
     for run in runs:
+        data = rng.normal(100, 5, (4, 5, 3, 70)).astype(np.float32)
         folder.run(f"sub-{subject}/func/sub-{subject}_task-{task}_run-{run}", "", text, data=data)
 
 

@@ -8,8 +8,9 @@ import pandas as pd
 
 from fmridecode.data.run import Design, Recording
 from fmridecode.data.samples import Samples
-from fmridecode.features.cleaning import clean, nuisance_regressors
+from fmridecode.features.cleaning import DEFAULT_CUTOFF, clean, nuisance_regressors
 from fmridecode.features.response import ignored_regressors, neighbour_regressors, regressors
+from fmridecode.features.trials import find_trials
 from fmridecode.kernels.glm import fit_run, fixed_effects_t
 
 
@@ -44,6 +45,16 @@ def condition_maps(recording: Recording, high_pass: float, t_maps: bool = False)
         maps.append(fixed_effects_t([fit]) if t_maps else fit.effects)
     rows = condition_rows(recording.subject, [run.design for run in recording.runs])
     return Samples(np.vstack(maps), rows, recording.space)
+
+
+def first_format_cutoff(designs: Sequence[Design]) -> float:
+    """The cut-off that goes with `t_maps`: at least twice a cycle through the conditions."""
+    tasks = [design for design in designs if not design.resting]
+    if not tasks:
+        return DEFAULT_CUTOFF
+    trials, _ = find_trials(tasks, window=1)
+    spacing = trials.groupby("run_index")["onset"].diff().median()
+    return float(np.fmax(DEFAULT_CUTOFF, round(2 * trials["condition"].nunique() * spacing, 0)))
 
 
 def _by_label(design: Design) -> Design:

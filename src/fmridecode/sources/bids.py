@@ -15,7 +15,7 @@ from fmridecode.data.space import Space
 from fmridecode.data.spelling import first_run
 from fmridecode.errors import InputError
 from fmridecode.features.cleaning import check_freedom, clean, design_cutoff, nuisance_regressors
-from fmridecode.features.condition_maps import condition_maps, condition_rows
+from fmridecode.features.condition_maps import condition_maps, condition_rows, first_format_cutoff
 from fmridecode.features.trials import find_trials
 from fmridecode.features.windows import WindowFeatures
 from fmridecode.io.bids.study import BidsStudy
@@ -56,6 +56,7 @@ class BidsSource(BidsStudy, Source):
 
     def features(self, subject: str, space: Space, notes: list[str]) -> WindowFeatures:
         recording = self.load(subject, space, notes)
+        refuse_copied_runs(recording.runs)
         sampling = self._sampling
         # Reading may censor more volumes than the tables did.
         designs = [run.design for run in recording.runs]
@@ -92,7 +93,10 @@ class BidsSource(BidsStudy, Source):
         recording = self.load(rows["subject"].iloc[0], space, notes, every_column=True)
         series = set(rows["run"][(rows["use"] == "align") & (rows["condition"] == "")])
         designs = [run.design for run in recording.runs]
-        high_pass = high_pass_cutoff(self._sampling.high_pass, designs, notes)
+        chosen = self._sampling.high_pass
+        if t_maps and chosen is None:
+            chosen = first_format_cutoff(designs)
+        high_pass = high_pass_cutoff(chosen, designs, notes)
         refuse_copied_runs(recording.runs)
         parts = []
         for run in (run for run in recording.runs if run.design.name in series):
